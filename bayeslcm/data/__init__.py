@@ -1,0 +1,1 @@
+"""Reading and holding the results that users bring."""

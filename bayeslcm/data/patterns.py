@@ -27,6 +27,12 @@ class Patterns:
         start = np.concatenate([[0], np.cumsum(lengths)]).astype(np.int64)
         return cls(start, classifier.astype(np.int32), result.astype(np.int8))
 
+    @classmethod
+    def from_entries(cls, rows: int, row: np.ndarray, classifier: np.ndarray, result: np.ndarray) -> "Patterns":
+        """From entries in any order. Repeats are sorted by result."""
+        order = np.lexsort((2 * classifier + result, row))
+        return cls.from_lengths(np.bincount(row, minlength=rows), classifier[order], result[order])
+
     def __len__(self) -> int:
         return len(self.start) - 1
 
@@ -38,6 +44,11 @@ class Patterns:
     def row(self) -> np.ndarray:
         """The row of each entry."""
         return np.repeat(np.arange(len(self)), self.lengths)
+
+    @cached_property
+    def repeated(self) -> np.ndarray:
+        """Whether each entry follows another by the same classifier in its row."""
+        return (np.diff(self.classifier, prepend=-1) == 0) & (np.diff(self.row, prepend=-1) == 0)
 
     def take(self, rows: np.ndarray) -> "Patterns":
         lengths = self.lengths[rows]

@@ -1,0 +1,115 @@
+"""Which cells mean positive, negative and missing."""
+
+import unicodedata
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from bayeslcm.data.patterns import MISSING
+from bayeslcm.data.table import Table, as_list, first
+from bayeslcm.errors import LCMError, listing
+
+UNKNOWN = -2
+WORDS = {
+    **dict.fromkeys(["1", "true", "t", "pos", "positive", "yes", "y", "+"], 1),
+    **dict.fromkeys(["0", "false", "f", "neg", "negative", "no", "n", "-"], 0),
+}
+MISSING_CODES = frozenset(["", "na", "n/a", "n.a.", "#n/a", "<na>", "nan", "null", "none", "missing", ".", "?"])
+DASHES = str.maketrans("−–—", "---")
+
+
+def spelling(value: object) -> str:
+    """One spelling for a value, whatever its letter case or number format."""
+    text = unicodedata.normalize("NFKC", str(value)).translate(DASHES).strip().casefold()
+    try:
+        return f"{float(text.replace(',', '.')) + 0.0:.15g}"
+    except ValueError:
+        return text
+
+
+def _spelled(column: pd.Series) -> tuple[np.ndarray, list[str]]:
+    """Each cell's place in a list of spellings, which ends with the blank (place -1)."""
+    codes, levels = pd.factorize(column.astype("str") if column.dtype == object else column)
+    return codes, [*map(spelling, levels), ""]
+
+
+def tally(column: pd.Series) -> Counter[str]:
+    """How often each spelling occurs."""
+    codes, spellings = _spelled(column)
+    found: Counter[str] = Counter()
+    for text, times in zip(spellings[:-1], np.bincount(codes[codes >= 0]), strict=True):
+        found[text] += int(times)
+    return found
+
+
+@dataclass(frozen=True)
+class Coding:
+    """The meaning of each spelling: 1, 0 or `MISSING`."""
+
+    meaning: dict[str, int]
+
+    @classmethod
+    def of(cls, columns: Iterable[pd.Series], positive: object, negative: object, missing: object) -> "Coding":
+        """One coding for all `columns`, from the usual words and the user's options."""
+        positives, negatives, absent = ({*map(spelling, as_list(given))} for given in (positive, negative, missing))
+        if twice := positives & negatives | absent & (positives | negatives):
+            raise LCMError(f"{listing(sorted(twice))} can be only one of positive, negative and missing.")
+        stated = dict.fromkeys(absent, MISSING) | dict.fromkeys(negatives, 0) | dict.fromkeys(positives, 1)
+        tallies = [tally(column) for column in columns]
+        seen = set().union(*tallies) - (MISSING_CODES - positives - negatives) - absent
+        if positives and seen and not positives & seen:
+            raise LCMError(f"positive={positive!r} occurs nowhere in the results, which hold {listing(sorted(seen))}.")
+
+        words = _usual_words(positives, negatives)
+        if "+" not in seen and seen != {"-"}:
+            words.pop("-", None)  # without a plus, a dash may as well mean "not done"
+        meaning = dict.fromkeys(MISSING_CODES, MISSING) | words | stated
+        if positives and not negatives:
+            beside: Counter[str] = Counter()
+            for found in tallies:
+                beside.update(found if positives & found.keys() else {})
+            if not any(meaning.get(text) == 0 for text in beside):
+                # The one other value is negative. A word such as "yes" never is, though the 1 of 1/2 can be.
+                others = [text for text, _ in beside.most_common() if text not in meaning]
+                meaning |= {text: 0 for text in others[:1] if text == "1" or WORDS.get(text) != 1}
+        return cls(meaning)
+
+    def attempt(self, column: pd.Series) -> np.ndarray:
+        """The results, with `UNKNOWN` for what has no meaning."""
+        codes, spellings = _spelled(column)
+        return np.array([self.meaning.get(text, UNKNOWN) for text in spellings], np.int8)[codes]
+
+    def decode(self, table: Table, name: str, rows: np.ndarray | None = None) -> np.ndarray:
+        """The results in a column, refusing any other value among `rows`."""
+        results = self.attempt(table.frame[name])
+        unknown = results == UNKNOWN if rows is None else (results == UNKNOWN) & rows
+        if unknown.any():
+            raise LCMError(self.complaint(table, name, first(unknown)))
+        return results
+
+    def complaint(self, table: Table, name: str, position: int) -> str:
+        """Why a cell is not a result, and the option that would make it one."""
+        value = str(table.frame[name].iloc[position])[:60]
+        values = sorted(text for text in tally(table.frame[name]) if self.meaning.get(text) != MISSING)
+        opening = table.cell(name, position)
+        if spelling(value) == "-":
+            return f"{opening}, which may mean negative or not done. Pass negative='-' or missing=['-']."
+        if len(values) == 2 and "1" in self.meaning and "0" in self.meaning:
+            return (
+                f"{opening}. Its values {listing(values)} could go either way: say which is positive, with "
+                f"positive={values[0]!r} or positive={values[1]!r}, or pass missing=[{value!r}] if it is no result."
+            )
+        return (
+            f"{opening}, which is not a binary result. Correct it, pass missing=[{value!r}] to treat it as no "
+            "result, or list the values of each kind in positive=[...] and negative=[...]."
+        )
+
+
+def _usual_words(positives: set[str], negatives: set[str]) -> dict[str, int]:
+    """The usual words, as far as the user's own values leave their meaning certain."""
+    agrees = {WORDS[text] == 1 for text in positives & WORDS.keys()}
+    agrees |= {WORDS[text] == 0 for text in negatives & WORDS.keys()}
+    return dict(WORDS) if agrees == {True} or not (positives or agrees) else {}
