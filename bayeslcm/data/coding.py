@@ -50,6 +50,8 @@ class Coding:
     """The meaning of each spelling: 1, 0 or `MISSING`."""
 
     meaning: dict[str, int]
+    stated: frozenset[str]  # the spellings that the user gave a meaning
+    notes: tuple[str, ...] = ()
 
     @classmethod
     def of(cls, columns: Iterable[pd.Series], positive: object, negative: object, missing: object) -> "Coding":
@@ -59,28 +61,33 @@ class Coding:
             raise LCMError(f"{listing(sorted(twice))} can be only one of positive, negative and missing.")
         stated = dict.fromkeys(absent, MISSING) | dict.fromkeys(negatives, 0) | dict.fromkeys(positives, 1)
         tallies = [tally(column) for column in columns]
-        seen = set().union(*tallies) - (MISSING_CODES - positives - negatives) - absent
-        if positives and seen and not positives & seen:
+        seen = set().union(*tallies)
+        if positives and seen - MISSING_CODES and not positives & seen:
             raise LCMError(f"positive={positive!r} occurs nowhere in the results, which hold {listing(sorted(seen))}.")
 
         words = _usual_words(positives, negatives)
-        if "+" not in seen and seen != {"-"}:
-            words.pop("-", None)  # without a plus, a dash may as well mean "not done"
         meaning = dict.fromkeys(MISSING_CODES, MISSING) | words | stated
+        if "none" not in stated and not any(meaning.get(text) == 0 for text in seen):
+            del meaning["none"]  # with nothing else to mean negative, it may be the finding
         if positives and not negatives:
             beside: Counter[str] = Counter()
             for found in tallies:
                 beside.update(found if positives & found.keys() else {})
             if not any(meaning.get(text) == 0 for text in beside):
                 # The one other value is negative. A word such as "yes" never is, though the 1 of 1/2 can be.
-                others = [text for text, _ in beside.most_common() if text not in meaning]
-                meaning |= {text: 0 for text in others[:1] if text == "1" or WORDS.get(text) != 1}
-        return cls(meaning)
+                other = next((text for text, _ in beside.most_common() if text not in meaning), None)
+                if other is not None and (other == "1" or WORDS.get(other) != 1):
+                    return cls(meaning | {other: 0}, frozenset(stated), (f"{other!r} was read as negative.",))
+        return cls(meaning, frozenset(stated))
 
     def attempt(self, column: pd.Series) -> np.ndarray:
         """The results, with `UNKNOWN` for what has no meaning."""
         codes, spellings = _spelled(column)
-        return np.array([self.meaning.get(text, UNKNOWN) for text in spellings], np.int8)[codes]
+        meanings = np.array([self.meaning.get(text, UNKNOWN) for text in spellings], np.int8)
+        dash = np.array([text == "-" for text in spellings])
+        if "-" not in self.stated and "+" not in spellings and (meanings[~dash] != MISSING).any():
+            meanings[dash] = UNKNOWN  # among other codes and without a plus, a dash may mean "not done"
+        return meanings[codes]
 
     def decode(self, table: Table, name: str, rows: np.ndarray | None = None) -> np.ndarray:
         """The results in a column, refusing any other value among `rows`."""
@@ -95,12 +102,13 @@ class Coding:
         value = str(table.frame[name].iloc[position])[:60]
         values = sorted(text for text in tally(table.frame[name]) if self.meaning.get(text) != MISSING)
         opening = table.cell(name, position)
-        if spelling(value) == "-":
-            return f"{opening}, which may mean negative or not done. Pass negative='-' or missing=['-']."
-        if len(values) == 2 and "1" in self.meaning and "0" in self.meaning:
+        if spelling(value) in ("-", "none"):
+            return f"{opening}, which may mean negative or not done. Pass negative={value!r} or missing=[{value!r}]."
+        if len(values) == 2 and 1 not in map(self.meaning.get, self.stated):
+            one, other = (text if text.isdigit() else repr(text) for text in values)
             return (
                 f"{opening}. Its values {listing(values)} could go either way: say which is positive, with "
-                f"positive={values[0]!r} or positive={values[1]!r}, or pass missing=[{value!r}] if it is no result."
+                f"positive={one} or positive={other}, or pass missing=[{value!r}] if it is no result."
             )
         return (
             f"{opening}, which is not a binary result. Correct it, pass missing=[{value!r}] to treat it as no "

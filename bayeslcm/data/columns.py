@@ -7,7 +7,8 @@ from bayeslcm.data.coding import MISSING_CODES
 from bayeslcm.data.table import Table, first
 from bayeslcm.errors import LCMError
 
-NUMBER = r"[+-]?((0|[1-9][0-9]*)([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?"  # "01" is a label
+# A leading zero, or more digits than a float holds, marks a label.
+NUMBER = r"[+-]?((0|[1-9][0-9]{0,14})([.,][0-9]*)?|[.,][0-9]+)([eE][+-]?[0-9]+)?"
 THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 MOST_CASES = 2**53  # whole numbers are exact in floating point up to here
 NO_WEIGHTS = "Survey weights are not supported: used as counts, they give wrong intervals."

@@ -132,7 +132,7 @@ def read_ratings(
             truth = items.collapse(role["gold"], known).fillna(MISSING).to_numpy(np.int8)
 
     given = long or bool(chosen)
-    ratings = Ratings(tuple(names), patterns, pattern, counts, columns, truth, given, tuple(table.notes))
+    ratings = Ratings(tuple(names), patterns, pattern, counts, columns, truth, given, (*table.notes, *coding.notes))
     _check_cases(ratings, table)
     return ratings
 

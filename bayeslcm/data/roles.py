@@ -14,9 +14,10 @@ from bayeslcm.errors import LCMError, listing
 COUNT_NAMES = {"count", "freq", "frequency"}
 PERHAPS_COUNT_NAMES = {"n", "counts", "cases", "n_cases", "frequencies"}
 WEIGHT_NAME = re.compile(r"((survey|sample|sampling)[ _.]?)?weights?", re.IGNORECASE)
+LONG_HINT = "If each row is one rating, pass item=, rater= and label= instead."
 NOT_A_CLASSIFIER = re.compile(
-    r"\b(sex|gender|male|female|age|adult|population|pop|group|stratum|cohort|arm|site|region|herd|study|wave"
-    r"|treated|treatment|vaccinated|exposed|smoker|smokes|gold|truth|reference|id)\b"
+    r"\b(sex|gender|male|female|age|adult|population|pop|group|stratum|cohort|arm|site|region|herd|study|"
+    r"treated|treatment|vaccinated|exposed|smoker|smokes|gold|truth|reference|id)\b"
 )
 
 
@@ -85,25 +86,25 @@ def find_classifiers(table: Table, free: Sequence[str], coding: Coding) -> list[
         if known.any() and not unknown.any():
             binary.append(name)
         elif unknown.any():
-            doubts.append((known.mean(), name, first(unknown), known.sum() >= unknown.sum() / 2))
+            doubts.append((known.mean(), name, first(unknown), known.sum() > unknown.sum()))
     if binary and all(spelling(name) in WORDS for name in binary):
         raise LCMError(f"The header holds results ({listing(binary)}), not names. Add a row of column names.")
-    others = sorted(set(free) - set(binary), key=list(free).index)
+    others = [name for name in free if name not in binary]
     if binary and not others:
         return binary
 
     sentences = []
     if doubts:  # say why the column most like a classifier is not one
-        _, name, position, mostly_results = max(doubts, key=lambda doubt: doubt[0])
-        if mostly_results or not binary:
+        share, name, position, mostly_results = max(doubts, key=lambda doubt: doubt[0])
+        if mostly_results or (not binary and (share > 0 or len(tally(table.frame[name])) <= 3)):
             sentences.append(coding.complaint(table, name, position))
     if not binary:
         opening = f"No column among {listing(table.frame)} can be taken for a classifier."
-        layouts = "Each classifier needs a column, named in classifiers=[...]; long data needs item, rater and label."
-        raise LCMError(" ".join([opening, *sentences, layouts]))
+        layout = "Each classifier needs a column of its own binary results, named in classifiers=[...]."
+        raise LCMError(" ".join([opening, *(sentences or [layout, LONG_HINT])]))
     sentences.append(
         f"Not taken for classifiers, being empty, not binary, or named like a covariate, group or truth: "
         f"{listing(others)}. To keep them as other columns, pass classifiers={binary!r}. "
         "Check that list first: other 0/1 columns in it may be covariates too."
     )
-    raise LCMError(" ".join(sentences))
+    raise LCMError(" ".join([*sentences, LONG_HINT] if len(binary) == 1 else sentences))
