@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslcm.data.patterns import MISSING
-from bayeslcm.data.table import Table, as_list, first
+from bayeslcm.data.table import Table, as_list, factorize, first
 from bayeslcm.errors import LCMError, listing
 
 UNKNOWN = -2
@@ -32,7 +32,7 @@ def spelling(value: object) -> str:
 
 def _spelled(column: pd.Series) -> tuple[np.ndarray, list[str]]:
     """Each cell's place in a list of spellings, which ends with the blank (place -1)."""
-    codes, levels = pd.factorize(column.astype("str") if column.dtype == object else column)
+    codes, levels = factorize(column)
     return codes, [*map(spelling, levels), ""]
 
 

@@ -31,7 +31,11 @@ def read_column(table: Table, name: str) -> pd.Series:
 def _as_numbers(text: pd.Series, table: Table, name: str) -> pd.Series | None:
     """Distinct texts as numbers, or None where they are labels."""
     written = text[~text.str.lower().isin(MISSING_CODES)].str.replace("−", "-")
-    if written.empty or not written.str.fullmatch(NUMBER).all():
+    numeric = written.str.fullmatch(NUMBER)
+    if written.empty or not numeric.all():
+        if numeric.mean() > 0.5:
+            odd = first(table.frame[name] == text[numeric.idxmin()])
+            table.notes.append(f"{table.cell(name, odd)}, so the column is kept as text.")
         return None
     commas = written[written.str.contains(",")]
     if len(commas) and not table.decimal_comma and commas.str.fullmatch(THOUSANDS).all():

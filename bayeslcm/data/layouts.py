@@ -11,7 +11,7 @@ from bayeslcm import limits
 from bayeslcm.data.coding import Coding
 from bayeslcm.data.columns import read_column
 from bayeslcm.data.patterns import MISSING, Patterns
-from bayeslcm.data.table import Table, first, group_rows, tidy
+from bayeslcm.data.table import Table, factorize, first, group_rows, tidy
 from bayeslcm.errors import LCMError, listing
 
 type Collapsed = tuple[list[str], Patterns, np.ndarray]  # classifiers, distinct patterns, each input row's pattern
@@ -32,7 +32,7 @@ class Items:
 
     def collapse(self, name: str, values: pd.Series) -> pd.Series:
         """The one value that each item has, on any of its rows."""
-        codes = pd.factorize(values)[0]
+        codes = factorize(values)[0]
         stated = np.flatnonzero(codes >= 0)
         source = np.unique(self.code, return_index=True)[1]
         found, place = np.unique(self.code[stated], return_index=True)

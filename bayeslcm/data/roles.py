@@ -53,8 +53,7 @@ def find_count(table: Table, free: Sequence[str], long: bool) -> str | None:
     question = f"Pass count={name!r} if it is the number of cases, or keep={named!r} if not."
     if long or len(plain) != 1:
         raise LCMError(f"{listing(named)} may hold counts. {question}")
-    others = (table.frame[other] for other in table.frame if other != name)
-    groups = group_rows((c.astype("str") if c.dtype == object else c for c in others), len(table.frame))
+    groups = group_rows((table.frame[other] for other in table.frame if other != name), len(table.frame))
     if (repeats := groups != np.arange(len(groups))).any():
         at = first(repeats)
         raise LCMError(

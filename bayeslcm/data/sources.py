@@ -20,6 +20,7 @@ from bayeslcm.errors import LCMError, listing, require_whole
 WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods"}
 PARQUET = {".parquet", ".pq"}
 OPENING_ROWS = 100  # where the separator and the header are looked for
+COLUMNS = 4 * limits.CLASSIFIERS
 TOTAL = re.compile(r"(grand |sub)?totals?:?|sum:?", re.IGNORECASE)
 
 
@@ -100,6 +101,9 @@ def _from_text(text: str, separator: str | None, header: int | None) -> Table:
     if separator == " ":
         text = "\n".join(line.strip().replace("\t", " ") for line in text.split("\n"))
     widths = np.fromiter(map(len, _split(text, separator)), np.int64)
+    limits.enforce(int(widths.max()), COLUMNS, "columns", "Give many raters as long data: item, rater and label.")
+    if len(widths) <= text.rstrip("\n").count("\n"):
+        _refuse_swallowed_rows(text, separator)
     grid = pd.read_csv(
         io.BytesIO(text.encode()),
         sep=separator,
@@ -117,17 +121,25 @@ def _split(text: str, separator: str) -> Iterator[list[str]]:
     return csv.reader(lines, delimiter=separator, skipinitialspace=True)
 
 
+def _refuse_swallowed_rows(text: str, separator: str) -> None:
+    """Refuse a quoted cell that holds whole rows, as happens between two ditto marks."""
+    for number, row in enumerate(_split(text, separator), 1):
+        if any(0 < cell.count(separator) == cell.count("\n") * (len(row) - 1) for cell in row):
+            raise LCMError(f"Row {number} has a quotation mark that swallows the rows after it. Remove or close it.")
+
+
 def _find_separator(text: str) -> str:
     """The separator that splits the opening lines most evenly. Spaces are the last resort."""
     lines = [line.group() for line in islice(re.finditer(r".+", text), OPENING_ROWS) if line.group().strip()]
+    unquoted = re.sub(" +", " ", re.sub(r'"[^"]*"', "x", "\n".join(lines))).split("\n")
 
     def evenly_split(separator: str) -> int:
-        widths = [len(row) for row in _split("\n".join(lines), separator) if len(row) > 1]
+        widths = [line.count(separator) for line in unquoted if separator in line]
         usual = max(Counter(widths).items(), key=lambda pair: pair[::-1])[0] if widths else 0
         return sum(width >= usual for width in widths)
 
     best = max("\t;,|", key=evenly_split)
-    return " " if 2 * evenly_split(best) < len(lines) < 2 * evenly_split(" ") else best
+    return " " if 2 * evenly_split(best) < len(unquoted) < 2 * evenly_split(" ") else best
 
 
 def _from_grid(

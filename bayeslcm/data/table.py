@@ -56,11 +56,16 @@ def first(marked: np.ndarray | pd.Series) -> int:
     return int(np.argmax(marked))
 
 
+def factorize(column: np.ndarray | pd.Series) -> tuple[np.ndarray, np.ndarray | pd.Index]:
+    """Each cell's place among the distinct values, or -1 if missing. Arbitrary objects are compared as text."""
+    return pd.factorize(column.astype("str") if column.dtype == object else column)
+
+
 def group_rows(columns: Iterable[np.ndarray | pd.Series], rows: int) -> np.ndarray:
     """Number the rows so that equal ones share a number, in order of appearance and in linear time."""
     key, span = np.zeros(rows, np.int64), 1
     for column in columns:
-        codes, levels = pd.factorize(column)
+        codes, levels = factorize(column)
         if span * (len(levels) + 1) >= 2**62:
             key, span = pd.factorize(key)[0], rows
         key = key * (len(levels) + 1) + codes + 1

@@ -20,6 +20,7 @@ def rows(data):
     [
         ("a,b\nYes,NO\n n ,y\n", {}),
         ("a,b\n+,−\n-,+\n", {}),
+        ('a,b,s\n1,0,"x;\ny, z"\n0,1,"u;v"\n', AB),
         ("sep=;\na;b\n1,00;0\n0;1\n", {}),
         ("Survey, spring\nLab A, B\n\na;b;\n1,0;0,0;\n;;\n  \n0,0;1,0;\n", {}),
         ("Survey\nDate,2020\n,a,b\n7,1,0\n8,0,1", AB),
@@ -50,6 +51,8 @@ def test_ways_to_write_two_cases(read_text, text, options):
         ("a,b\n0,1\n1,0,1\n0,0\n", AB, "Row 3 has 3 cells"),
         ('a,b\n0,1\n1,"0\n', {}, "Cannot read"),
         ("ä,b\n0,1\n".encode("cp1252"), {}, "encoding='cp1252'"),
+        ('a,b,s\n0,1,x\n1,0,"\n1,1,"\n', AB, "Row 3 has a quotation mark"),
+        pytest.param("a," * 90_000 + "b\n", {}, "90,001 columns are past", id="too wide"),
         ("a,b\n0,1\n", {"classifiers": ["a", "c"]}, "no column 'c'.*'a', 'b'"),
         ("a,b\n0,1\n", {**AB, "gold": "b"}, "one role"),
         ("a,b\n0,1\n", {**AB, "keep": ["b"]}, "one role"),
@@ -115,6 +118,11 @@ def test_other_columns(read_text):
         "weight": [70, 80, 90],
     }
     pd.testing.assert_frame_equal(data.columns, pd.DataFrame(expected))
+
+
+def test_a_stray_word_among_numbers_is_noted(read_text):
+    data = read_text("a,b,dose\n0,1,2\n1,1,#DIV/0!\n1,0,3\n", **AB)
+    assert data.notes == ("Column 'dose', row 3, holds '#DIV/0!', so the column is kept as text.",)
 
 
 def test_dataframe_keeps_its_index_and_is_unchanged():
