@@ -1,0 +1,1 @@
+target += sum(log(sensitivity)) + sum(log(specificity));  // Beta(2, 1)
