@@ -7,12 +7,15 @@ import time
 from importlib import import_module
 from pathlib import Path
 
+import numpy as np
+
 import store
 from posterior import RATES, summarise
 from process import CHAINS, Finished, own_megabytes
 from workloads import WORKLOADS, Workload
 
 PEERS = {"pymc": "peers.pymc_nutpie", "stan": "peers.cmdstan", "jags": "peers.jags"}
+MANY_PARAMETERS = 50
 FAR_BEHIND = 3
 FIRST_RUN = 2  # budgets that a peer's first run may take before it is timed out
 FULL = {"tune": 400, "draws": 1000}
@@ -52,6 +55,8 @@ def peer_runs(tool: str, workload: Workload, seeds: int, smoke: bool, rival: flo
     sample = peer.prepare(form, folder)
     tune, draws = (SMOKE if smoke else FULL).values()
     left = workload.budget
+    # The likelier winner goes first, since the budget may leave no time for the other.
+    metrics = peer.METRICS[:: -1 if sum(map(np.size, form.start.values())) > MANY_PARAMETERS else 1]
 
     def run(metric: str, seed: int, limit: float) -> dict | None:
         nonlocal left
@@ -63,10 +68,10 @@ def peer_runs(tool: str, workload: Workload, seeds: int, smoke: bool, rival: flo
         left -= finished.seconds
         return record(finished, form.rates(posterior), f"{CHAINS} × ({tune} + {draws}), {metric}")
 
-    pilots = {peer.METRICS[0]: run(peer.METRICS[0], 1, FIRST_RUN * left)}
-    if not (best := pilots[peer.METRICS[0]]):
+    pilots = {metrics[0]: run(metrics[0], 1, FIRST_RUN * left)}
+    if not (best := pilots[metrics[0]]):
         return
-    for metric in peer.METRICS[1:]:
+    for metric in metrics[1:]:
         if left > best["seconds"] and (pilot := run(metric, 1, min(left, FAR_BEHIND * best["seconds"]))):
             pilots[metric] = pilot
     metric, best = max(pilots.items(), key=lambda item: item[1]["speed"])

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import os
-import shutil
+import re
 from pathlib import Path
 
 import numpy as np
@@ -19,13 +19,12 @@ SOURCES = Path(__file__).with_name("stan")
 def executable(program: str) -> Path:
     """The compiled program, built once for each version of its source and each CmdStan."""
     source, home = SOURCES / f"{program}.stan", os.environ["CMDSTAN"]
-    text = "".join(file.read_text() for file in [source, *sorted(SOURCES.glob("include/*"))])
+    text = re.sub(r"#include (.*)", lambda name: (SOURCES / "include" / name[1]).read_text(), source.read_text())
     target = CACHE / "stan" / f"{program}_{hashlib.sha256((home + text).encode()).hexdigest()[:12]}"
     if not target.exists():
         target.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copy(source, target.with_suffix(".stan"))
-        flags = [f"STANCFLAGS=--O1 --include-paths={SOURCES / 'include'}", "STAN_NO_RANGE_CHECKS=true"]
-        measure(["make", "-C", home, *flags, target], limit=600)
+        target.with_suffix(".stan").write_text(text)
+        measure(["make", "-C", home, "STANCFLAGS=--O1", "STAN_NO_RANGE_CHECKS=true", target], limit=600)
     return target
 
 
