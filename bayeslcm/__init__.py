@@ -1,0 +1,52 @@
+"""Error rates of binary classifiers without a gold standard, and how far they may be from the truth."""
+
+from importlib import import_module
+from typing import Any
+
+# Each name is imported on first use, so that importing the package is instant.
+_MODULES = {
+    "errors": ["LCMError"],
+    "data.reading": ["read_ratings"],
+    "data.ratings": ["Ratings"],
+    "priors.prior": ["Pooled"],
+    "priors.elicit": ["elicit_beta"],
+    "variants": ["Independent", "Covariance", "RandomEffects", "FiniteMixture", "LogLinear", "Markov"],
+    "model.model": ["Model"],
+    "fitting": ["fit", "attach"],
+    "maximum_likelihood": ["fit_ml"],
+    "checks.suite": ["check", "identifiability"],
+    "checks.comparison": ["compare", "with_log_likelihood"],
+    "summary.rates": ["error_rates"],
+    "summary.prediction": ["predict"],
+    "summary.decisions": ["predictive_values", "likelihood_ratios", "combine", "contrast"],
+    "theory.link": ["Link"],
+    "theory.draws": ["invalidity_draws", "check_condition_5"],
+    "theory.tables": ["invalidity", "extents"],
+    "theory.tipping": ["tipping_point", "tipping_draws"],
+    "studies.truth": ["Truth", "simulate"],
+    "studies.limit": ["total_error"],
+    "studies.simulation": ["simulation_study"],
+    "studies.planning": ["plan_study"],
+    "studies.prior_draws": ["prior_predictive"],
+    "studies.calibration": ["calibrate"],
+    "studies.sensitivity": ["prior_sensitivity"],
+    "studies.leave_out": ["leave_out"],
+    "storage": ["save", "load"],
+    "specification": ["example"],
+}
+_HOMES = {name: module for module, names in _MODULES.items() for name in names}
+
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name == "__version__":
+        return import_module("importlib.metadata").version(__name__)
+    if name not in _HOMES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"{__name__}.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,0 +1,54 @@
+"""`check` and `identifiability`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayeslcm.checks.pairwise import Window, pairwise
+from bayeslcm.checks.predictive import agreement, pattern_counts, unless_selected
+from bayeslcm.data.ratings import Ratings
+from bayeslcm.inference.convergence import convergence
+from bayeslcm.inference.identifiability import Identification
+from bayeslcm.inference.maximum import maximise
+from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.model.design import Design
+from bayeslcm.model.model import Model
+from bayeslcm.model.stated import stated_values
+from bayeslcm.model.tree import Fitted
+from bayeslcm.results import Check, Checks
+
+
+def check(idata: xr.DataTree) -> Checks:
+    """Check a fit: convergence, identifiability, pairwise, pattern_counts and agreement, each a `Check` by name."""
+    fitted = Fitted.of(idata)
+    design, values, rng = fitted.design, fitted.flat, np.random.default_rng(fitted.seed)
+    free, window = design.space.free, Window(design)
+    diverging = idata["sample_stats"]["diverging"].to_numpy()
+    selected = bool(window.selected.any() or (design.model.gold and (design.rows.group < len(design.groups)).any()))
+    return Checks(
+        [
+            convergence(fitted.values[..., free], [design.space.names[at] for at in free], diverging),
+            Identification(design).check(np.median(values, axis=0)),
+            pairwise(window, values),
+            unless_selected(pattern_counts(design, values, rng), selected),
+            unless_selected(agreement(design, values, rng), bool(window.selected.any())),
+        ]
+    )
+
+
+def identifiability(model: Model, data: Ratings, *, at: Mapping[str, Any] | None = None) -> Check:
+    """Whether data of this design can determine the model's parameters.
+
+    The rank of the Jacobian is taken at a generic point, or `at` parameter values given as for `simulate`. A model
+    of full rank is also examined at its maximum likelihood estimate (or `at`) for weakly identified parameters.
+    `details` holds `parameters`, `rank`, and the lists `unidentified` and `weak`.
+    """
+    design = Design.bind(model, data)
+    values = None if at is None else stated_values(design, at)
+    identification = Identification(design, values)
+    if values is None and not identification.deficiency and len(identification.places):
+        refuse_contradiction(design)
+        values = maximise(design, np.random.default_rng(0), 20).values
+    return identification.check(values)

@@ -1,0 +1,138 @@
+"""`fit`: check, sample, check again, and return a tree."""
+
+import json
+from collections.abc import Mapping
+from functools import cache
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from bayeslcm import limits
+from bayeslcm.checks.pairwise import Window, pairwise
+from bayeslcm.data.ratings import Ratings
+from bayeslcm.errors import LCMError, listing, require_whole
+from bayeslcm.inference.convergence import convergence
+from bayeslcm.inference.identifiability import Identification
+from bayeslcm.inference.sampling import sample
+from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.model.design import Design
+from bayeslcm.model.model import Model
+from bayeslcm.model.tree import DRAWS, annotate, as_tree, sample_note
+from bayeslcm.results import Check
+from bayeslcm.seeds import as_seed
+from bayeslcm.variants.base import RATES
+
+
+def fit(
+    model: Model,
+    data: Ratings,
+    *,
+    draws: int = 1000,
+    chains: int = 4,
+    tune: int = 300,
+    retries: int = 3,
+    random_seed: Any = None,
+    progressbar: bool = True,
+    allow_unidentified: bool = False,
+) -> xr.DataTree:
+    """Sample a model's posterior.
+
+    Parameters
+    ----------
+    model : Model
+    data : Ratings
+    draws, chains, tune : int
+        Draws kept in each chain, chains, and tuning steps in the first run.
+    retries : int
+        How often to run again, with smaller steps or three times as long, while convergence checks fail.
+    random_seed : int or numpy.random.Generator, optional
+    progressbar : bool
+        Shown only once a run has taken a second.
+    allow_unidentified : bool
+        Sample even where neither the data nor informative priors determine the parameters.
+
+    Returns
+    -------
+    xarray.DataTree
+        An ArviZ tree that also carries the model, the data that it used, and the outcome of its checks.
+    """
+    for name, value, least in (
+        ("draws", draws, 10),
+        ("chains", chains, 1),
+        ("tune", tune, 50),
+        ("retries", retries, 0),
+    ):
+        require_whole(name, value, least)
+    seed, design = as_seed(random_seed), Design.bind(model, data)
+    limits.enforce(
+        draws * chains * len(design.space.elements), limits.STORED_VALUES, "sampled values", "Take fewer draws."
+    )
+    refuse_contradiction(design)
+    identification = Identification(design)
+    if not allow_unidentified:
+        identification.refuse(bayesian=True)
+    run = sample(design, np.random.default_rng(seed), draws, chains, tune, retries, progressbar)
+    tree = as_tree(run.design, run.values, seed, run.statistics)
+    if not data.classifiers_given:
+        _refuse_passers_by(design, tree)
+    _finish(tree, run.design, run.values, run.convergence, identification)
+    tree.attrs["runs"] = run.attempts
+    return tree
+
+
+def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any = 0) -> xr.DataTree:
+    """Turn draws from `pm.sample` on `model.to_pymc(data)` into a fit that every function takes."""
+    design, posterior = Design.bind(model, data), getattr(idata, "posterior", {})
+    if "parameters" not in posterior or list(posterior["parameter"].to_numpy()) != design.space.names:
+        raise LCMError("These draws are not from this model's to_pymc on these data. Pass the same model and data.")
+    values, free = np.ascontiguousarray(posterior["parameters"].transpose(*DRAWS, "parameter")), design.space.free
+    statistics = idata.children.get("sample_stats", {})
+    diverging = np.asarray(statistics["diverging"]) if "diverging" in statistics else np.zeros(values.shape[:2], bool)
+    tree = as_tree(design, values, as_seed(random_seed), {"diverging": diverging})
+    mixed = convergence(values[..., free], [design.space.names[at] for at in free], diverging)
+    _finish(tree, design, values, mixed, Identification(design))
+    return tree
+
+
+def _finish(
+    tree: xr.DataTree, design: Design, values: np.ndarray, mixed: Check, identification: Identification
+) -> None:
+    flat, data = values.reshape(-1, values.shape[-1]), design.data
+    estimate = np.median(flat[::10], axis=0) if identification.enumerable else None
+    remarks = [sample_note(data), *data.notes]
+    names, patterns = np.array(data.classifiers, object), design.rows.patterns
+    for result, remark in ((1, "Never positive"), (0, "Never negative")):
+        cases = np.bincount(
+            patterns.classifier, design.rows.count[patterns.row] * (patterns.result == result), len(names)
+        )
+        remarks += [f"{remark}: {listing(names[cases == 0])}."] if not cases.all() else []
+    if (worse := (_youden(tree) < 0).mean(0) > 0.95).any():
+        remarks.append(f"Worse than chance, so condition (4) fails: {listing(names[worse])}. Is the coding reversed?")
+    annotate(tree, [mixed, identification.check(estimate), pairwise(Window(design), flat)], remarks)
+    tree.attrs["versions"] = _versions()
+
+
+@cache
+def _versions() -> str:
+    return json.dumps({name: version(name) for name in ("bayeslcm", "nutpie", "numba", "numpy")})
+
+
+def _youden(tree: xr.DataTree) -> np.ndarray:
+    alpha, beta = (tree["posterior"][name].to_numpy() for name in ("alpha", "beta"))
+    return (1 - alpha - beta).reshape(-1, alpha.shape[-1])
+
+
+def _refuse_passers_by(design: Design, tree: xr.DataTree) -> None:
+    """A 0/1 covariate can pass for a classifier. One that the model names is meant as a classifier."""
+    parts = [keyed.get(rate) for keyed in (design.model.priors, design.model.covariates) for rate in RATES]
+    named = {name for part in parts if isinstance(part, Mapping) for name in part}
+    unproven = (_youden(tree) <= 0).mean(0) > 0.01
+    names = design.layout.classifiers
+    if doubtful := [name for name, weak in zip(names, unproven, strict=True) if weak and name not in named]:
+        raise LCMError(
+            f"{listing(doubtful)} did not prove better than chance, and may not be a classifier at all. Name the "
+            f"classifiers, for instance classifiers={[name for name in names if name not in doubtful] or list(names)}, "
+            "checking that each is a test and not a covariate. Naming a column keeps it, however it does."
+        )

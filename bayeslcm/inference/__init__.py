@@ -1,0 +1,1 @@
+"""Sampling, optimisation and identifiability, on the compiled likelihood."""

@@ -1,0 +1,33 @@
+"""Judge whether chains have converged."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pandas as pd
+
+from bayeslcm.inference.diagnostics import diagnose
+from bayeslcm.results import Check
+
+R_HAT = 1.01
+EFFECTIVE_SIZE = 400
+DIVERGENT_SHARE = 0.002
+
+
+def convergence(values: np.ndarray, names: Sequence[str], diverging: np.ndarray) -> Check:
+    """Of (chain, draw, parameter) values."""
+    found = diagnose(values)
+    sizes = np.nan_to_num(np.fmin(found["ess_bulk"], found["ess_tail"]))
+    r_hat = np.nan_to_num(found["r_hat"], nan=np.inf)
+    details = {
+        "mixed": bool(r_hat.max() <= R_HAT and sizes.min() >= min(EFFECTIVE_SIZE, diverging.size / 5)),
+        "smooth": bool(diverging.mean() <= DIVERGENT_SHARE),
+    }
+    message = (
+        f"Largest R-hat {r_hat.max():.3f} ({names[r_hat.argmax()]}), smallest effective sample size "
+        f"{sizes.min():.0f} ({names[sizes.argmin()]}), {diverging.sum()} divergent draws."
+    )
+    passed = all(details.values())
+    if not passed:
+        message = f"The chains did not converge. {message} Give informative priors, simplify the model, or raise draws."
+    frame = pd.DataFrame(found, index=pd.Index(names, name="parameter"))
+    return Check("convergence", "pass" if passed else "fail", message, frame, details)

@@ -1,0 +1,36 @@
+"""Threads that stop promptly. Ctrl-C reaches only the main thread, and never compiled code."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import CancelledError, ThreadPoolExecutor
+from contextlib import contextmanager
+
+import numpy as np
+
+_local = threading.local()
+
+
+def stop_flag() -> np.ndarray:
+    """One number, which compiled code can watch: nonzero once this thread's work is no longer wanted."""
+    return getattr(_local, "flag", np.zeros(1))
+
+
+def in_worker() -> bool:
+    return hasattr(_local, "flag")
+
+
+def checkpoint() -> None:
+    if stop_flag()[0]:
+        raise CancelledError
+
+
+@contextmanager
+def stopping(workers: int) -> Iterator[ThreadPoolExecutor]:
+    """A pool whose threads are told to stop when the block ends, however it ends."""
+    flag = np.zeros(1)
+    pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_local, "flag", flag))
+    try:
+        yield pool
+    finally:
+        flag[0] = 1
+        pool.shutdown(cancel_futures=True)

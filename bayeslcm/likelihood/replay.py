@@ -1,0 +1,101 @@
+"""Replay a `Tape` forwards for its value and backwards for its gradient."""
+
+import math
+
+import numpy as np
+
+from bayeslcm.likelihood import normal
+from bayeslcm.likelihood.normal import FAR, cdf_and_density, quantile_and_slope
+from bayeslcm.native.calls import call, kernel
+
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, DOT, CALL, NDTR, NDTRI, EXP, LOG, SQRT, EXPIT, LOGIT = range(14)
+
+
+def _replay(
+    steps: np.ndarray, operands: np.ndarray, value: np.ndarray, adjoint: np.ndarray,
+    handles: np.ndarray, cubics: np.ndarray, result: np.ndarray,
+) -> float:  # fmt: skip
+    """A step is (operation, first output, outputs, and where its two operand lists and its segment ends begin).
+
+    A function of one operand stores its derivatives right after its outputs. A call adds its own gradient.
+    """
+    adjoint[:] = 0.0
+    for s in range(len(steps)):
+        operation, size = steps[s, 0], steps[s, 2]
+        out, a, b = value[steps[s, 1] :], operands[steps[s, 3] :], operands[steps[s, 4] :]
+        if operation == ADD:
+            for i in range(size):
+                out[i] = value[a[i]] + value[b[i]]
+        elif operation == MULTIPLY:
+            for i in range(size):
+                out[i] = value[a[i]] * value[b[i]]
+        elif operation <= MINIMUM:
+            for i in range(size):
+                x, y = value[a[i]], value[b[i]]
+                out[i] = x - y if operation == SUBTRACT else x / y if operation == DIVIDE else min(x, y)
+        elif operation == DOT:
+            ends = operands[steps[s, 5] :]
+            for i in range(size):
+                total = 0.0
+                for at in range(ends[i], ends[i + 1]):
+                    total += value[a[at]] * value[b[at]]
+                out[i] = total
+        elif operation == CALL:
+            out[0] = call(handles[a[0], 0], handles[a[0], 1])
+        elif operation == NDTR:
+            for i in range(size):
+                out[i], out[size + i] = cdf_and_density(value[a[i]], cubics)
+        else:
+            for i in range(size):
+                x = value[a[i]]
+                if operation == NDTRI:
+                    y, slope = quantile_and_slope(x, cubics)
+                elif operation == EXP:
+                    y = slope = math.exp(x)
+                elif operation == LOG:
+                    y, slope = np.log(x), 1 / x
+                elif operation == SQRT:
+                    y = np.sqrt(x)
+                    slope = 0.5 / y
+                elif operation == EXPIT:
+                    y = 1 / (1 + math.exp(-x))
+                    slope = y * (1 - y)
+                else:
+                    y, slope = (np.log(x / (1 - x)), 1 / (x * (1 - x))) if 0 < x < 1 else (FAR * (2 * x - 1), 0.0)
+                out[i], out[size + i] = y, slope
+    adjoint[result[0]] = 1.0
+    for s in range(len(steps) - 1, -1, -1):
+        operation, size = steps[s, 0], steps[s, 2]
+        out, pull = value[steps[s, 1] :], adjoint[steps[s, 1] :]
+        a, b = operands[steps[s, 3] :], operands[steps[s, 4] :]
+        if operation <= SUBTRACT:
+            sign = 1.0 if operation == ADD else -1.0
+            for i in range(size):
+                adjoint[a[i]] += pull[i]
+                adjoint[b[i]] += sign * pull[i]
+        elif operation == MULTIPLY:
+            for i in range(size):
+                adjoint[a[i]] += pull[i] * value[b[i]]
+                adjoint[b[i]] += pull[i] * value[a[i]]
+        elif operation == DIVIDE:
+            for i in range(size):
+                ratio = pull[i] / value[b[i]]
+                adjoint[a[i]] += ratio
+                adjoint[b[i]] -= ratio * out[i]
+        elif operation == MINIMUM:
+            for i in range(size):
+                adjoint[a[i] if value[a[i]] <= value[b[i]] else b[i]] += pull[i]
+        elif operation == DOT:
+            ends = operands[steps[s, 5] :]
+            for i in range(size):
+                if pull[i] != 0:
+                    for at in range(ends[i], ends[i + 1]):
+                        adjoint[a[at]] += pull[i] * value[b[at]]
+                        adjoint[b[at]] += pull[i] * value[a[at]]
+        elif operation != CALL:
+            for i in range(size):
+                adjoint[a[i]] += pull[i] * out[size + i]
+    return value[result[0]]
+
+
+replay = kernel(_replay, uses=[normal.__file__])

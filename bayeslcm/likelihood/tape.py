@@ -1,0 +1,162 @@
+"""The backend that `fit` runs: it records a variant's formulas, and one compiled loop replays them with gradients.
+
+Compiling each model's graph instead takes from ten seconds to over a minute. Recording takes a millisecond, and
+indexing, reshaping and broadcasting cost nothing on replay, since a tensor is only an array of places in a buffer.
+"""
+
+import math
+from collections.abc import Callable, Sequence
+from functools import cached_property, partialmethod
+from typing import Any
+
+import numpy as np
+
+from bayeslcm.likelihood import replay as op
+from bayeslcm.likelihood.normal import CUBICS
+from bayeslcm.native.calls import Call, kernel
+
+
+class Recorded:
+    """A tensor on a tape, with the parts of NumPy's interface that the formulas use."""
+
+    __array_ufunc__ = None  # so that NumPy hands mixed arithmetic to this class
+
+    def __init__(self, tape: "Tape", places: Any) -> None:
+        self.tape, self.places = tape, np.asarray(places)
+        self.shape = self.places.shape
+
+    def __getitem__(self, index: Any) -> "Recorded":
+        return Recorded(self.tape, self.places[index])
+
+    def reshape(self, shape: tuple[int, ...]) -> "Recorded":
+        return Recorded(self.tape, self.places.reshape(shape))
+
+    def _apply(self, operation: int, reflected: bool, other: Any) -> "Recorded":
+        return self.tape.elementwise(operation, *((other, self) if reflected else (self, other)))
+
+    __add__ = __radd__ = partialmethod(_apply, op.ADD, False)
+    __mul__ = __rmul__ = partialmethod(_apply, op.MULTIPLY, False)
+    __sub__, __rsub__ = partialmethod(_apply, op.SUBTRACT, False), partialmethod(_apply, op.SUBTRACT, True)
+    __truediv__, __rtruediv__ = partialmethod(_apply, op.DIVIDE, False), partialmethod(_apply, op.DIVIDE, True)
+
+    def __neg__(self) -> "Recorded":
+        return self._apply(op.SUBTRACT, True, 0.0)
+
+    def sum(self, axis: int | None = None, keepdims: bool = False, weight: float = 1.0) -> "Recorded":
+        if axis is None:
+            return self.reshape((-1,)).sum(0)
+        total = self.tape.contract(np.moveaxis(self.places, axis, -1), self.tape.places(weight))
+        return Recorded(self.tape, np.expand_dims(total.places, axis)) if keepdims else total
+
+    def mean(self, axis: int, keepdims: bool = False) -> "Recorded":
+        return self.sum(axis, keepdims, 1 / self.shape[axis])
+
+    def min(self, axis: int) -> "Recorded":
+        rest = Recorded(self.tape, np.moveaxis(self.places, axis, 0))
+        while (length := rest.shape[0]) > 1:
+            rest = self.tape.minimum(rest[: (length + 1) // 2], rest[length // 2 :])
+        return rest[0]
+
+    def max(self, axis: int) -> "Recorded":
+        return -(-self).min(axis)
+
+
+class Tape:
+    """The first places of its buffer are the `inputs`."""
+
+    def __init__(self, inputs: int) -> None:
+        self.inputs, self._size = Recorded(self, np.arange(inputs)), inputs
+        self._steps: list[tuple[int, ...]] = []
+        self._operands: list[np.ndarray] = []
+        self._operand_count = 0
+        self._constants: list[tuple[np.ndarray, np.ndarray]] = []
+        self._kernels: list[tuple[Callable[..., Call], list[np.ndarray], Sequence[np.ndarray]]] = []
+
+    def _reserve(self, shape: tuple[int, ...]) -> np.ndarray:
+        first, self._size = self._size, self._size + math.prod(shape)
+        return np.arange(first, self._size, dtype=np.uint32).reshape(shape)
+
+    def places(self, tensor: Any) -> np.ndarray:
+        if isinstance(tensor, Recorded):
+            return tensor.places
+        self._constants.append((self._reserve(np.shape(tensor)), tensor))
+        return self._constants[-1][0]
+
+    def _record(self, operation: int, shape: tuple[int, ...], *operands: np.ndarray) -> Recorded:
+        begins = [0, 0, 0]
+        for at, operand in enumerate(operands):
+            begins[at], self._operand_count = self._operand_count, self._operand_count + operand.size
+            self._operands.append(operand.astype(np.uint32).ravel())
+        self._steps.append((operation, self._size, math.prod(shape), *begins))
+        return Recorded(self, self._reserve(shape))
+
+    def elementwise(self, operation: int, *tensors: Any) -> Recorded:
+        operands = np.broadcast_arrays(*map(self.places, tensors))
+        result = self._record(operation, operands[0].shape, *operands)
+        if len(tensors) == 1:
+            self._reserve(result.shape)  # for the derivatives
+        return result
+
+    ndtr, ndtri = partialmethod(elementwise, op.NDTR), partialmethod(elementwise, op.NDTRI)
+    expit, logit = partialmethod(elementwise, op.EXPIT), partialmethod(elementwise, op.LOGIT)
+    exp, log = partialmethod(elementwise, op.EXP), partialmethod(elementwise, op.LOG)
+    sqrt, minimum = partialmethod(elementwise, op.SQRT), partialmethod(elementwise, op.MINIMUM)
+
+    def maximum(self, a: Any, b: Any) -> Recorded:
+        return -self.minimum(-a, -b)
+
+    def contract(self, a: np.ndarray, b: np.ndarray) -> Recorded:
+        """The sum of products over the last axis of two arrays of places."""
+        a, b = np.broadcast_arrays(a, b)
+        return self._record(op.DOT, a.shape[:-1], a, b, np.arange(0, a.size + 1, a.shape[-1]))
+
+    def dot(self, a: Any, b: Any) -> Recorded:
+        left, right = self.places(a), np.swapaxes(self.places(b), -1, -2)
+        return self.contract(left[..., None, :], right[..., None, :, :] if left.ndim > 1 else right)
+
+    def segment_sum(self, values: Recorded, segment: np.ndarray, segments: int) -> Recorded:
+        operands = np.broadcast_arrays(values.places, self.places(1.0))
+        return self._record(op.DOT, (segments,), *operands, np.searchsorted(segment, np.arange(segments + 1)))
+
+    def stack(self, tensors: Sequence[Any], axis: int) -> Recorded:
+        return Recorded(self, np.stack([self.places(tensor) for tensor in tensors], axis))
+
+    def concatenate(self, tensors: Sequence[Any], axis: int) -> Recorded:
+        return Recorded(self, np.concatenate([self.places(tensor) for tensor in tensors], axis))
+
+    def zeros_like(self, tensor: Any) -> Recorded:
+        return Recorded(self, np.broadcast_to(self.places(0.0), tensor.shape))
+
+    def ones_like(self, tensor: Any) -> Recorded:
+        return Recorded(self, np.broadcast_to(self.places(1.0), tensor.shape))
+
+    def fused(
+        self, make: Callable[[int], Any], size: int, first: Recorded, second: Recorded, data: Sequence[Any]
+    ) -> Recorded:
+        """A log-likelihood kernel. It adds its gradient straight to the adjoints, so its value may only be added to."""
+        inputs = [x if (np.diff(x.places.ravel()) == 1).all() else x + 0.0 for x in (first, second)]
+        self._kernels.append((kernel(make(size), f"{size}"), [x.places for x in inputs], data))
+        return self._record(op.CALL, (), np.array([len(self._kernels) - 1]))
+
+    @cached_property
+    def _program(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        value = np.zeros(self._size)
+        for places, constant in self._constants:
+            value[places] = constant
+        self._operands = [np.concatenate(self._operands)]
+        return np.array(self._steps, np.uint64), self._operands[0], value
+
+    def bind(self, result: Recorded) -> tuple[Call, np.ndarray, np.ndarray]:
+        """A call that returns `result`, with fresh buffers for the inputs that it reads and the gradient it writes."""
+        steps, operands, initial = self._program
+        value, adjoint = initial.copy(), np.zeros(len(initial))
+        calls = [
+            make(
+                *(buffer[p.flat[0] :][: p.size].reshape(p.shape) for buffer in (value, adjoint) for p in inputs), *data
+            )
+            for make, inputs, data in self._kernels
+        ]
+        handles = np.array([call.handle for call in calls], np.int64).reshape(-1, 2)
+        bound = op.replay(steps, operands, value, adjoint, handles, CUBICS, result.places.reshape(1).astype(np.int64))
+        bound.arrays += [*calls]  # keeps them alive
+        return bound, value[: self.inputs.shape[0]], adjoint[: self.inputs.shape[0]]

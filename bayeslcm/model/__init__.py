@@ -1,0 +1,1 @@
+"""Composition: a variant with populations, covariates and priors, bound to data."""

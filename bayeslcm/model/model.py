@@ -1,0 +1,53 @@
+"""The public `Model`."""
+
+import tomllib
+from typing import Any
+
+import pandas as pd
+
+from bayeslcm.data.ratings import Ratings
+from bayeslcm.errors import LCMError
+from bayeslcm.model.description import Description
+from bayeslcm.model.design import Design
+
+
+class Model(Description):
+    """An immutable, data-free description of a latent class model.
+
+    Parameters
+    ----------
+    variant : Variant
+        How the classifiers depend on each other. `Independent()` by default.
+    population : str or list of str, optional
+        Columns whose combinations each get a prevalence (the Hui-Walter design).
+    covariates : dict, optional
+        A formula under "prevalence", "sensitivity" or "specificity". The rates also take a dictionary by classifier.
+    priors : dict, optional
+        Under each parameter's name, a PreliZ distribution, `Pooled()`, a number that fixes it, or a dictionary of
+        those by classifier or population. `prior_table` lists them all.
+    gold : {"indicator", "latent"}, optional
+        Puts the data's gold standard in the likelihood: as one more indicator of the latent class, which estimates
+        the link under condition (5), or as the latent class itself. By default only `invalidity` reads it.
+    """
+
+    def to_pymc(self, data: Ratings) -> Any:
+        """An ordinary `pm.Model` that exposes `alpha`, `beta` and `prevalence`, with the class summed out."""
+        from bayeslcm.model.pymc_model import build
+
+        return build(Design.bind(self, data))
+
+    def prior_table(self, data: Ratings) -> pd.DataFrame:
+        """Every parameter's prior, marked default or given."""
+        return Design.bind(self, data).space.table()
+
+    def to_toml(self) -> str:
+        import tomli_w
+
+        return tomli_w.dumps({"model": self.to_dict()})
+
+    @classmethod
+    def from_toml(cls, text: str) -> "Model":
+        try:
+            return cls.from_dict(tomllib.loads(text).get("model", {}))
+        except tomllib.TOMLDecodeError as error:
+            raise LCMError(f"The specification is not valid TOML: {error}") from error

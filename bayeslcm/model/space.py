@@ -1,0 +1,167 @@
+"""All parameters as one vector, with the prior of each element."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from scipy.special import expit, logit
+
+from bayeslcm.errors import LCMError, listing
+from bayeslcm.likelihood.rows import Arrays
+from bayeslcm.priors.prior import ACCURACY, Belief, Pooled, Prior
+from bayeslcm.variants.base import Block
+
+
+@dataclass(frozen=True)
+class Element:
+    block: str
+    label: str
+    prior: Belief
+    given: bool
+    support: tuple[float, float]
+    start: tuple[float, float]
+    unit: float = 1.0
+    pool: int = -1  # the place of its pool's mean; the sd follows it
+
+    @property
+    def name(self) -> str:
+        return self.block if self.label == "all" else f"{self.block}[{self.label}]"
+
+    @property
+    def informed(self) -> bool:
+        """Whether the user says something about it. A prior as vague as the defaults says nothing."""
+        vague = isinstance(self.prior, Prior) and self.support == (0, 1) and self.prior.sd >= ACCURACY.sd - 1e-9
+        return self.given and not vague
+
+
+@dataclass(frozen=True, eq=False)
+class Space:
+    """The blocks' elements in order, fixed ones included, then the mean and sd of each pool."""
+
+    blocks: Sequence[Block]
+    elements: Sequence[Element]
+
+    @classmethod
+    def resolve(cls, blocks: Sequence[Block], priors: Mapping[str, Any], supports: Mapping[str, Any]) -> "Space":
+        elements: list[Element] = []
+        shared: list[Element] = []
+        pools: dict[tuple[str, str, Pooled], int] = {}
+        size = sum(len(block.labels) for block in blocks)
+        for block in blocks:
+            numbers = zip(
+                *(np.broadcast_to(part, len(block.labels)) for part in (*block.start, block.unit)), strict=True
+            )
+            for at, (given, (low, high, unit)) in enumerate(
+                zip(by_element(block, priors.get(block.name)), numbers, strict=True)
+            ):
+                default = block.prior[at] if isinstance(block.prior, list) else block.prior
+                prior, pool = default if given is None else given, -1
+                if isinstance(prior, Pooled):
+                    key = (block.name, block.pools[at] if block.pools else "all", prior)
+                    if key not in pools:
+                        earlier = sum(other[:2] == key[:2] for other in pools)
+                        label = f"{key[1]} {earlier + 1}" if earlier else key[1]
+                        usual = default.mean if isinstance(default, Pooled) else default
+                        pools[key] = size + len(shared)
+                        shared += [
+                            Element(
+                                f"{block.name}_mean", label, prior.mean or usual, given is not None, (0, 1), (low, high)
+                            ),
+                            Element(f"{block.name}_sd", label, prior.sd, given is not None, (0, np.inf), (0.7, 0.7)),
+                        ]
+                    pool = pools[key]
+                support = supports[block.name]
+                elements.append(
+                    Element(block.name, block.labels[at], prior, given is not None, support, (low, high), unit, pool)
+                )
+        return cls(blocks, elements + shared)
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [element.name for element in self.elements]
+
+    @cached_property
+    def slices(self) -> dict[str, slice]:
+        ends = np.cumsum([len(block.labels) for block in self.blocks])
+        return {block.name: slice(end - len(block.labels), end) for block, end in zip(self.blocks, ends, strict=True)}
+
+    @property
+    def size(self) -> int:
+        """The elements that the likelihood reads."""
+        return sum(len(block.labels) for block in self.blocks)
+
+    @cached_property
+    def fixed(self) -> np.ndarray:
+        """Each element's fixed value, or NaN."""
+        return np.array([e.prior if isinstance(e.prior, float) else np.nan for e in self.elements])
+
+    @cached_property
+    def ranges(self) -> np.ndarray:
+        """Each element's lower bound, upper bound and unit, as three rows."""
+        return np.array([(*element.support, element.unit) for element in self.elements]).T
+
+    @cached_property
+    def free(self) -> np.ndarray:
+        return np.flatnonzero(np.isnan(self.fixed))
+
+    @cached_property
+    def estimated(self) -> np.ndarray:
+        """The free elements that the likelihood reads."""
+        return self.free[self.free < self.size]
+
+    def split(self, values: Any) -> Arrays:
+        return {name: values[..., part] for name, part in self.slices.items()}
+
+    def starts(self, rng: np.random.Generator, number: int) -> np.ndarray:
+        """Random values that are plausible and far from any special case."""
+        low, high = np.array([element.start for element in self.elements]).T
+        return np.where(np.isnan(self.fixed), rng.uniform(low, high, (number, len(low))), self.fixed)
+
+    def draw(self, rng: np.random.Generator, number: int) -> np.ndarray:
+        """Values from the prior, before any orientation."""
+        values = np.tile(self.fixed, (number, 1))
+        for at in self.free[::-1]:
+            element = self.elements[at]
+            if isinstance(element.prior, Prior):
+                values[:, at] = element.prior.ppf(rng.random(number))
+            else:
+                values[:, at] = expit(rng.normal(logit(values[:, element.pool]), values[:, element.pool + 1]))
+        return values
+
+    @cached_property
+    def mirrors(self) -> list[np.ndarray]:
+        """Sets of elements whose common sign neither the likelihood nor the prior can tell."""
+        sets = [self.slices[block.name].start + part for block in self.blocks for part in block.mirrors]
+        priors = [[self.elements[at].prior for at in part] for part in sets]
+        even = [all(prior == 0 or getattr(prior, "symmetric", False) for prior in part) for part in priors]
+        return [part for part, is_even in zip(sets, even, strict=True) if is_even]
+
+    def canonical(self, xp: Any, values: Any) -> Any:
+        """With each mirror's sum made positive."""
+        for part in self.mirrors:
+            member = np.isin(np.arange(len(self.elements)), part)
+            values = xp.where(member & (values[..., part].sum(-1, keepdims=True) < 0), -values, values)
+        return values
+
+    def table(self) -> pd.DataFrame:
+        def describe(element: Element) -> str:
+            if isinstance(element.prior, Pooled):
+                return f"logit-normal({self.names[element.pool]}, {self.names[element.pool + 1]})"
+            return f"fixed at {element.prior:g}" if isinstance(element.prior, float) else repr(element.prior)
+
+        rows = [(e.block, e.label, describe(e), "given" if e.given else "default") for e in self.elements]
+        return pd.DataFrame(rows, columns=["parameter", "label", "prior", "source"]).set_index(["parameter", "label"])
+
+
+def by_element(block: Block, given: Any) -> list[Any]:
+    """What the user says of each element, or None."""
+    if not isinstance(given, Mapping):
+        return [given] * len(block.labels)
+    aliases = block.aliases or block.labels
+    if unknown := given.keys() - {*block.labels, *aliases}:
+        known = dict.fromkeys([*block.labels, *aliases])
+        raise LCMError(f"Unknown name {listing(sorted(unknown))} under {block.name!r}. It takes {listing(known, 40)}.")
+    return [given.get(label, given.get(alias)) for label, alias in zip(block.labels, aliases, strict=True)]

@@ -1,0 +1,138 @@
+"""A fit as an ArviZ DataTree that carries its own model and data."""
+
+import json
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayeslcm.data.patterns import Patterns
+from bayeslcm.data.ratings import Ratings
+from bayeslcm.errors import LCMError, listing
+from bayeslcm.model.design import Design
+from bayeslcm.model.layout import label
+from bayeslcm.model.model import Model
+from bayeslcm.model.quantities import quantities
+from bayeslcm.results import Check
+
+FORMAT = 1
+DRAWS = ("chain", "draw")
+
+
+@dataclass(frozen=True, eq=False)
+class Fitted:
+    """What a tree says, ready to compute with."""
+
+    design: Design
+    values: np.ndarray  # (chain, draw, element)
+    seed: int
+
+    @classmethod
+    def of(cls, idata: Any) -> "Fitted":
+        if not is_fit(idata):
+            raise LCMError(
+                "This needs the result of fit or load. For draws from to_pymc, call attach(idata, model, data)."
+            )
+        model = Model.from_dict(json.loads(idata.attrs["model"]))
+        design = Design.bind(model, _read_data(idata["constant_data"]))
+        values = idata["parameters"]["value"].transpose(*DRAWS, "parameter")
+        return cls(design, np.ascontiguousarray(values.to_numpy()), seed_of(idata))
+
+    @property
+    def flat(self) -> np.ndarray:
+        return self.values.reshape(-1, self.values.shape[-1])
+
+    def thinned(self, most: int) -> np.ndarray:
+        return thinned(self.flat, most)
+
+
+def thinned(values: np.ndarray, most: int) -> np.ndarray:
+    """At most that many draws, evenly spread."""
+    return values[np.linspace(0, len(values) - 1, min(most, len(values))).astype(int)]
+
+
+def is_fit(idata: Any) -> bool:
+    return isinstance(idata, xr.DataTree) and "bayeslcm_format" in idata.attrs
+
+
+def seed_of(idata: Any) -> int:
+    """What makes functions of a fit repeatable."""
+    return int(idata.attrs["random_seed"]) if is_fit(idata) else 0
+
+
+def as_tree(
+    design: Design,
+    values: np.ndarray,
+    seed: int,
+    statistics: dict[str, np.ndarray],
+    posterior: xr.Dataset | None = None,
+) -> xr.DataTree:
+    """`parameters` holds the sampled values themselves; there a rate is the one at the covariates' mean."""
+    posterior = quantities(design, values, DRAWS, seed) if posterior is None else posterior
+    draws = {dim: posterior[dim].variable for dim in DRAWS}
+    groups = {
+        "posterior": posterior,
+        "parameters": xr.Dataset({"value": ((*DRAWS, "parameter"), values)}, draws | {"parameter": design.space.names}),
+        "sample_stats": xr.Dataset({name: (DRAWS, column) for name, column in statistics.items()}, draws),
+        "constant_data": _write_data(design.data),
+    }
+    attrs = {"bayeslcm_format": FORMAT, "model": json.dumps(design.model.to_dict()), "random_seed": str(seed)}
+    return xr.DataTree(xr.Dataset(attrs=attrs), {name: xr.DataTree(group) for name, group in groups.items()})
+
+
+def annotate(tree: xr.DataTree, checks: Sequence[Check], remarks: Sequence[str]) -> None:
+    verdicts = [{"name": check.name, "status": check.status, "message": check.message} for check in checks]
+    tree.attrs |= {"checks": json.dumps(verdicts), "remarks": json.dumps(list(remarks))}
+
+
+def verdicts(idata: Any) -> list[Check]:
+    """The checks that `fit` ran, without their tables."""
+    return [Check(**verdict) for verdict in json.loads(idata.attrs.get("checks", "[]"))] if is_fit(idata) else []
+
+
+def sample_note(data: Ratings) -> str:
+    return f"{data.cases:,} cases; classifiers {listing(data.classifiers)}."
+
+
+def notes(idata: Any) -> list[str]:
+    """What every table from this fit must say."""
+    marks = {"fail": "FAILED CHECK", "warn": "Caution"}
+    raised = [f"{marks[c.status]} ({c.name}): {c.message}" for c in verdicts(idata) if c.status in marks]
+    return raised + (json.loads(idata.attrs.get("remarks", "[]")) if is_fit(idata) else [])
+
+
+def _plain(values: Any) -> np.ndarray:
+    """Numbers or text: all that netCDF holds."""
+    array = np.asarray(values)
+    return array if array.dtype.kind in "iuf" else np.array([label(value) for value in values], object)
+
+
+def _write_data(data: Ratings) -> xr.Dataset:
+    """Columns are numbered, because netCDF restricts the names of variables."""
+    variables = {
+        "pattern_start": ("pattern_edge", data.patterns.start),
+        "entry_classifier": ("entry", data.patterns.classifier),
+        "entry_result": ("entry", data.patterns.result),
+        "pattern": ("row", data.pattern),
+        "count": ("row", data.count),
+        **{f"column_{at}": ("row", _plain(data.columns[name])) for at, name in enumerate(data.columns)},
+    }
+    if data.gold is not None:
+        variables["gold"] = ("row", data.gold)
+    if not data.columns.index.equals(pd.RangeIndex(len(data.count))):
+        variables["row_label"] = ("row", _plain(data.columns.index))
+    names = {"classifiers": data.classifiers, "columns": list(data.columns), "notes": data.notes}
+    names["index"] = None if data.columns.index.name is None else str(data.columns.index.name)  # type: ignore[assignment]
+    return xr.Dataset(variables, attrs={"names": json.dumps(names)})
+
+
+def _read_data(group: Any) -> Ratings:
+    names, arrays = json.loads(group.attrs["names"]), {name: part.to_numpy() for name, part in group.data_vars.items()}
+    index = pd.Index(arrays.get("row_label", range(len(arrays["count"]))), name=names["index"])
+    columns = pd.DataFrame({name: arrays[f"column_{at}"] for at, name in enumerate(names["columns"])}, index=index)
+    patterns = Patterns(arrays["pattern_start"], arrays["entry_classifier"], arrays["entry_result"])
+    rows = arrays["pattern"], arrays["count"], columns, arrays.get("gold")
+    return Ratings(tuple(names["classifiers"]), patterns, *rows, notes=tuple(names["notes"]))

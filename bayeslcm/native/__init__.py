@@ -1,0 +1,1 @@
+"""Numba functions of arrays, compiled once and kept on disk as object code."""

@@ -1,0 +1,86 @@
+"""One calling convention for all compiled code: `double f(int64 *table)`.
+
+The table lists each argument's address and shape, so one compiled function serves data of any size, and Python
+(without the GIL), nutpie and other compiled functions can all call it.
+"""
+
+import ctypes
+import inspect
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numba
+import numpy as np
+from llvmlite import ir
+from numba import types
+from numba.extending import intrinsic
+
+from bayeslcm.native import cache
+
+_PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)
+
+# Infinities and NaN keep their meaning: they mark impossible parameters.
+jit = numba.njit(
+    fastmath={"arcp", "contract", "reassoc", "nsz"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+)
+inline = numba.njit(inline="always", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+
+
+@intrinsic
+def pointer(typing_context: Any, location: Any) -> Any:
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.inttoptr(arguments[0], context.get_value_type(types.voidptr))
+
+    return types.voidptr(types.int64), generate
+
+
+@intrinsic
+def call(typing_context: Any, function: Any, table: Any) -> Any:
+    """Run a `Call` from compiled code, given the two numbers of its `handle`."""
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        prototype = ir.FunctionType(ir.DoubleType(), [ir.IntType(64)])
+        return builder.call(builder.inttoptr(arguments[0], prototype.as_pointer()), [arguments[1]])
+
+    return types.float64(types.int64, types.int64), generate
+
+
+def c_function(signature: Any, function: Callable[..., Any]) -> Any:
+    return numba.cfunc(signature, error_model="numpy")(function)
+
+
+def _entry(function: Callable[..., float], arrays: Sequence[np.ndarray]) -> Any:
+    arguments, at = [], 0
+    for array in arrays:
+        shape = "".join(f"table[{at + 1 + axis}], " for axis in range(array.ndim))
+        arguments.append(f"carray(pointer(table[{at}]), ({shape}), np.{array.dtype.name})")
+        at += 1 + array.ndim
+    scope = {"function": jit(function), "carray": numba.carray, "pointer": pointer, "np": np, "__name__": __name__}
+    exec(f"def entry(table):\n    return function({', '.join(arguments)})", scope)
+    return c_function(types.float64(types.CPointer(types.int64)), scope["entry"])
+
+
+class Call:
+    """A compiled function bound to its arrays. It may write to those that are contiguous, and returns a number."""
+
+    def __init__(self, key: str, function: Callable[..., float], *arrays: np.ndarray) -> None:
+        self.arrays: list[Any] = [np.ascontiguousarray(array) for array in arrays]
+        kinds = "".join([f"{array.dtype.str}{array.ndim}" for array in self.arrays])
+        address = cache.address(key + kinds, lambda: _entry(function, self.arrays))
+        self._table = np.array([n for array in self.arrays for n in (array.ctypes.data, *array.shape)], np.int64)
+        self._run = _PROTOTYPE(address)
+        self.handle = np.array([address, self._table.ctypes.data], np.int64)
+
+    def __call__(self) -> float:
+        return float(self._run(int(self.handle[1])))
+
+
+def kernel(function: Callable[..., float], variant: str = "", uses: Sequence[str] = ()) -> Callable[..., Call]:
+    """Decorate a numba function of arrays: `function(*arrays)` then binds it, and calling the result runs it.
+
+    The cache is keyed by its name, the `variant` of a closure, its file, and the other files that it `uses`.
+    """
+    return partial(
+        Call, function.__qualname__ + variant + cache.source_digest(inspect.getfile(function), *uses), function
+    )

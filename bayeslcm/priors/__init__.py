@@ -1,0 +1,1 @@
+"""Priors: their plain-data form, and ways to elicit them."""

@@ -1,0 +1,1 @@
+"""Many fits: simulation, calibration, planning and prior sensitivity."""

@@ -1,0 +1,1 @@
+"""Tables from the draws: error rates, and what they mean for decisions."""

@@ -1,0 +1,52 @@
+"""`error_rates`."""
+
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bayeslcm.model.tree import DRAWS
+from bayeslcm.results import Table
+from bayeslcm.summary.draws import By, as_frame, describe, own_prevalence, publish, rate_draws
+
+RATES = ["alpha", "beta", "sensitivity", "specificity"]
+
+
+def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0.95) -> Table:
+    """Each classifier's alpha, beta, sensitivity and specificity against the latent class, and the prevalence.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree or xarray.Dataset
+        A fit, or draws of `alpha`, `beta` and `prevalence` from elsewhere.
+    by : str or list of str, optional
+        Population or covariate columns; "population" stands for all the population's columns.
+    at : dict or DataFrame, optional
+        Covariate values. Covariates left out keep their values in the sample.
+    ci_prob : float
+
+    Returns
+    -------
+    DataFrame
+        Indexed by any levels, then classifier and quantity. Prevalence is under the classifier "all", or in a panel
+        under each classifier, for its wave.
+    """
+    draws = rate_draws(idata, by, at)
+    if "wave" in draws.dims:
+        parts = [draws[RATES].assign(prevalence=own_prevalence(draws)).to_dataarray("quantity")]
+    else:
+        parts = [
+            draws[RATES].to_dataarray("quantity"),
+            draws["prevalence"].expand_dims(classifier=["all"], quantity=["prevalence"]),
+        ]
+    frame = pd.concat([as_frame(_columns(part, ci_prob), ["classifier", "quantity"], draws) for part in parts])
+    if "levels" in draws.attrs:
+        frame = frame.iloc[pd.factorize(frame.index.droplevel(["classifier", "quantity"]))[0].argsort(kind="stable")]
+    scope = "Estimates are sample-weighted: averaged over the cases" + (" in each level." if by else ".")
+    return publish(
+        frame, idata, ci_prob, [scope if at is None else "Covariates that were not set are sample-weighted."]
+    )
+
+
+def _columns(draws: xr.DataArray, ci_prob: float) -> dict[str, xr.DataArray]:
+    return describe(draws, ci_prob) | {"mean": draws.mean(DRAWS), "sd": draws.std(DRAWS)}
