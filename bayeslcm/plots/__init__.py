@@ -1,0 +1,1 @@
+"""One file for each plot. They draw what the tables hold, and return a matplotlib Figure."""

@@ -1,0 +1,53 @@
+"""`plot_counts`."""
+
+from typing import Any
+
+import numpy as np
+from matplotlib.figure import Figure
+from matplotlib.ticker import StrMethodFormatter
+
+from bayeslcm.plots.canvas import BLUE, INK, PALE, RED, finish, rows, styled
+from bayeslcm.plots.checked import drawn_check
+from bayeslcm.plots.selection import row_labels
+
+MOST_ROWS = 32
+
+
+@styled
+def plot_counts(idata: Any) -> Figure:
+    """Plot observed counts against those that the model expects.
+
+    The counts are of patterns or, where that check is skipped, of cases by their number of positive results.
+    Of many patterns, those with the largest residuals are shown.
+
+    Parameters
+    ----------
+    idata : xarray.DataTree, Checks or Check
+        A fit, the result of `check`, or its "pattern_counts" or "agreement" check.
+
+    Returns
+    -------
+    matplotlib.figure.Figure
+    """
+    found, counts = drawn_check(idata, "pattern_counts", "agreement")
+    shown = counts.iloc[np.sort(np.argsort(-abs(counts["residual"].to_numpy()), kind="stable")[:MOST_ROWS])]
+    title, labels, side = "Observed and expected counts", row_labels(shown.index), "Results, in the classifiers' order"
+    if len(shown) < len(counts):
+        title += f": the {len(shown)} largest residuals of {len(counts):,}"
+    if found.name == "agreement":
+        width = shown.index[1] - shown.index[0]
+        labels = [f"{low}" if width == 1 else f"{low} to {low + width - 1}" for low in shown.index]
+        side = "Positive results"
+    figure, (ax,) = rows(labels, [title])
+    y, observed = np.arange(len(shown)), shown["observed"].to_numpy()
+    outside = ((observed < shown["lower"]) | (observed > shown["upper"])).to_numpy()
+    ax.barh(y, shown["upper"] - shown["lower"], 0.6, shown["lower"], color=PALE, label="95% of replicates")
+    ax.plot(shown["expected"], y, "|", color=BLUE, ms=10, mew=1.5, label="Expected")
+    ax.plot(observed[~outside], y[~outside], "o", color=INK, label="Observed", clip_on=False)
+    if outside.any():
+        ax.plot(observed[outside], y[outside], "X", color=RED, ms=7, label="Observed, outside", clip_on=False)
+    ax.set_xscale("symlog", linthresh=10)
+    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
+    ax.set(xlim=(0, 1.3 * max(10, observed.max(), shown["upper"].max())), ylabel=side)
+    ax.set_xlabel("Cases (logarithmic above 10)")
+    return finish(figure, counts, 4)

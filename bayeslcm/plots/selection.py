@@ -1,0 +1,62 @@
+"""Which rows of a table a plot shows, and what it calls them."""
+
+import re
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import pandas as pd
+
+from bayeslcm.errors import LCMError, listing
+from bayeslcm.model.layout import label
+
+ERRORS = {"alpha": "False positive rate", "beta": "False negative rate"}
+Names = Sequence[str] | None
+WORDS = {"population_prevalence": "prevalence", "invalidity_bound": "far end of invalidity"}
+
+
+def table_of(source: Any, make: Callable[..., pd.DataFrame], column: str, *args: Any, **options: Any) -> pd.DataFrame:
+    """`make`'s table from a fit, unless `source` is that table already, as its `column` shows."""
+    if not isinstance(source, pd.DataFrame):
+        return make(source, *args, **options)
+    if column not in source or "classifier" not in source.index.names:
+        raise LCMError(f"This table is not from {make.__name__}. Pass that function's result.")
+    return source
+
+
+def chosen(wanted: Names, known: Sequence[str], what: str) -> list[str]:
+    """The names wanted; by default all."""
+    names = list(known) if wanted is None else [wanted] if isinstance(wanted, str) else list(wanted)
+    if not names or any(name not in known for name in names):
+        raise LCMError(f"Choose {what} from {listing(known, 40)}, not {wanted!r}.")
+    return list(dict.fromkeys(names))
+
+
+def by_error(table: pd.DataFrame, level: str, classifiers: Names) -> dict[str, pd.DataFrame]:
+    """The rows of alpha and of beta, with each classifier's together."""
+    parts = {error: pd.DataFrame(table[table.index.get_level_values(level) == error]) for error in ERRORS}
+    if any(part.empty for part in parts.values()):
+        raise LCMError("The table needs its rows for both alpha and beta. Pass it whole, and use classifiers=.")
+    owners = parts["alpha"].index.get_level_values("classifier")
+    names = chosen(classifiers, list(owners.unique()), "classifiers")
+    order = [row for name in names for row in (owners == name).nonzero()[0]]
+    return {error: part.iloc[order].droplevel(level) for error, part in parts.items()}
+
+
+def row_labels(index: pd.Index) -> list[str]:
+    """Such as "antibody, week 2"."""
+    levels = sorted(enumerate(index.names), key=lambda level: level[1] not in ("classifier", "pattern"))
+    columns = [
+        [label(value) if name in ("classifier", "pattern") else f"{name} {label(value)}" for value in values]
+        for at, name in levels
+        for values in [index.get_level_values(at)]
+    ]
+    return [", ".join(parts) for parts in zip(*columns, strict=True)]
+
+
+def in_words(quantity: str) -> str:
+    """A title from a name such as "sensitivity[pcr]": the quantity on one line, and whose it is on the next."""
+    name, _, owner = quantity.partition("[")
+    owner = owner.removesuffix("]")
+    if name.startswith("invalidity"):
+        owner = re.sub(r"(alpha|beta)$", lambda error: ERRORS[error[0]].lower().removesuffix(" rate"), owner)
+    return f"{WORDS.get(name, name).replace('_', ' ').capitalize()}\n{owner}".strip()

@@ -1,0 +1,1 @@
+"""The HTML report, and tables as CSV, Markdown or LaTeX."""

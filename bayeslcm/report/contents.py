@@ -1,0 +1,67 @@
+"""The results that a report presents, each computed once."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from bayeslcm.checks.suite import check
+from bayeslcm.model.design import Design
+from bayeslcm.model.tree import Fitted, verdicts
+from bayeslcm.results import Check, Checks, Table
+from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.summary.rates import error_rates
+from bayeslcm.theory.draws import check_condition_5
+from bayeslcm.theory.link import Link
+from bayeslcm.theory.tables import invalidity
+
+
+@dataclass(frozen=True, eq=False)
+class Contents:
+    idata: xr.DataTree
+    link: Link | None
+    sensitivity: Sensitivity | None
+    comparison: pd.DataFrame | None
+    ci_prob: float
+
+    @cached_property
+    def design(self) -> Design:
+        return Fitted.of(self.idata).design
+
+    @cached_property
+    def verified(self) -> int:
+        """Cases with a gold standard that can be used. In a panel none can, for the class changes."""
+        data = self.design.data
+        return 0 if data.gold is None or self.design.variant.panel else int(data.count[data.gold >= 0].sum())
+
+    @cached_property
+    def checks(self) -> Checks:
+        """A failure that the fit recorded stands, so that the report never disagrees with the fit's tables."""
+        recorded = [found for found in verdicts(self.idata) if not found.passed]
+        checks = check(self.idata)
+        checks |= {found.name: found for found in recorded if found.name not in checks or checks[found.name].passed}
+        if self.verified:
+            checks["condition_5"] = check_condition_5(self.idata)
+        return checks
+
+    def with_status(self, status: str) -> list[Check]:
+        return [found for found in self.checks.values() if found.status == status]
+
+    @cached_property
+    def rates(self) -> Table:
+        return error_rates(self.idata, ci_prob=self.ci_prob)
+
+    @cached_property
+    def invalidity(self) -> Table:
+        idata: Any = self.idata
+        if self.design.variant.panel:
+            idata = idata.copy()
+            idata["constant_data"] = idata["constant_data"].to_dataset().drop_vars("gold", errors="ignore")
+        return invalidity(idata, self.link, ci_prob=self.ci_prob)
+
+    @property
+    def basis(self) -> str:
+        """What the true rates rest on: "link", "indicator", "latent", "gold" or "bounds"."""
+        return "link" if self.link else self.design.model.gold or ("gold" if self.verified else "bounds")

@@ -1,0 +1,132 @@
+"""The findings in plain words."""
+
+import pandas as pd
+
+from bayeslcm.errors import listing
+from bayeslcm.report.contents import Contents
+from bayeslcm.results import interval_label
+
+ONE_BY_ONE = 6  # classifiers; more are summarised
+LIKELY = 0.95
+BASES = {
+    "link": "Under the stated link between the latent and the true class",
+    "indicator": "Under the link that the model estimates from the gold-standard cases",
+    "gold": "By the gold-standard cases",
+}
+
+
+def percent(share: float) -> str:
+    return f"{share:z.2%}" if 0 < min(abs(share), abs(1 - share)) < 0.001 else f"{share:z.1%}"
+
+
+def check_names(contents: Contents, status: str) -> str:
+    return ", ".join(found.name.replace("_", " ") for found in contents.with_status(status))
+
+
+def findings(contents: Contents) -> list[str]:
+    parts = (_trust, _prevalence, _accuracy, _worse_than_chance, _truth, _priors, _comparison)
+    return [sentence for part in parts for sentence in part(contents)]
+
+
+def _estimate(row: pd.Series) -> str:
+    return f"{percent(row['median'])} ({percent(row['lower'])} to {percent(row['upper'])})"
+
+
+def _trust(contents: Contents) -> list[str]:
+    if failed := check_names(contents, "fail"):
+        return [f"Read what follows with care: the fit failed a check ({failed})."]
+    return []
+
+
+def _prevalence(contents: Contents) -> list[str]:
+    rows = contents.rates[contents.rates.index.get_level_values("quantity") == "prevalence"]
+    share = _estimate(rows.iloc[0])
+    if contents.design.variant.panel:
+        posterior = contents.idata["posterior"]
+        waves, by_wave = posterior["wave"].to_numpy(), rows.groupby(posterior["classifier_wave"].to_numpy()).first()
+        share = " and ".join(f"{_estimate(by_wave.loc[wave])} at wave {listing([wave])}" for wave in waves[[0, -1]])
+    return [
+        f"Among the {contents.design.data.cases:,} cases, the prevalence of the positive latent class is {share}. "
+        f"Estimates are posterior medians, with {interval_label(contents.ci_prob)} credible intervals."
+    ]
+
+
+def _accuracy(contents: Contents) -> list[str]:
+    rates, names = contents.rates, contents.design.data.classifiers
+    if len(names) <= ONE_BY_ONE:
+        return [
+            f"Against the latent class, {listing([name])} has sensitivity {_estimate(rates.loc[name, 'sensitivity'])} "
+            f"and specificity {_estimate(rates.loc[name, 'specificity'])}."
+            for name in names
+        ]
+    medians = {rate: rates["median"].xs(rate, level="quantity") for rate in ("sensitivity", "specificity")}
+    return [
+        f"Against the latent class, the {rate} of the {len(names)} classifiers runs from {percent(part.min())} "
+        f"({listing([part.idxmin()])}) to {percent(part.max())} ({listing([part.idxmax()])})."
+        for rate, part in medians.items()
+    ]
+
+
+def _worse_than_chance(contents: Contents) -> list[str]:
+    better = contents.invalidity["p_condition4"].xs("alpha", level="error")
+    worse, unsure = better.index[better < 1 - LIKELY], better.index[better.between(1 - LIKELY, LIKELY, "left")]
+    sentences = [f"Worse than chance: {listing(worse)}. Check whether the coding is reversed."] * bool(len(worse))
+    return sentences + [f"Not shown to be better than chance: {listing(unsure)}."] * bool(len(unsure))
+
+
+def _truth(contents: Contents) -> list[str]:
+    table = contents.invalidity
+    if contents.basis == "latent":
+        return ["The model takes the gold standard to be the latent class, so invalidity is zero by assumption."]
+    if contents.basis == "bounds":
+        name, error = table["invalidity_lower"].idxmin()  # type: ignore[misc,str-unpack]
+        row, every = table.loc[name, error], (table["p_condition4"] >= LIKELY).all()
+        return [
+            "The latent class is what the classifiers agree on, and may not be the true condition. If the results "
+            "depend on the truth only through that class, the true error rates "
+            f"{'are' if every else 'of a classifier that is better than chance are'} at least as high as the latent "
+            f"ones. The data cannot say how much higher: the false {'positive' if error == 'alpha' else 'negative'} "
+            f"rate of {listing([name])}, estimated at {percent(row['latent_rate'])}, could truly be as high as "
+            f"{percent(row['true_rate_upper'])}."
+        ]
+    optimistic, pessimistic = (table["invalidity_upper"] < 0).sum(), (table["invalidity_lower"] > 0).sum()
+    name, error = table["invalidity"].abs().idxmax()  # type: ignore[misc,str-unpack]
+    row = table.loc[name, error]
+    return [
+        f"{BASES[contents.basis]}, the model understates {optimistic} and overstates {pessimistic} of the {len(table)} "
+        f"error rates, counting those whose interval on invalidity excludes zero. The largest difference is in the "
+        f"false {'positive' if error == 'alpha' else 'negative'} rate of {listing([name])}: "
+        f"{percent(row['latent_rate'])} against the latent class, and {percent(row['true_rate'])} "
+        f"({percent(row['true_rate_lower'])} to {percent(row['true_rate_upper'])}) against the truth."
+    ]
+
+
+def resting_on_priors(contents: Contents) -> list[str]:
+    details = contents.checks["identifiability"].details
+    if names := details.get("unidentified"):
+        return [
+            f"The data alone do not identify the model, so these parameters rest on their priors: {listing(names)}."
+        ]
+    if names := details.get("weak"):
+        return [f"The data only weakly identify {listing(names)}, so the priors may matter."]
+    return []
+
+
+def _priors(contents: Contents) -> list[str]:
+    sentences, space = resting_on_priors(contents), contents.design.space
+    if fixed := [element.name for element in space.elements if isinstance(element.prior, float)]:
+        sentences.append(f"Fixed by assumption, and not estimated: {listing(fixed)}.")
+    if (study := contents.sensitivity) is not None:
+        outcome = f"some moved {listing(study.moved, 6)}" if study.moved else "none moved any estimate materially"
+        sentences.append(f"Of {study.dataset.sizes['scenario'] - 1} alternative scenarios, {outcome}.")
+    return sentences
+
+
+def _comparison(contents: Contents) -> list[str]:
+    if (table := contents.comparison) is None or len(table) < 2:
+        return []
+    best, second = (listing([name]) for name in table.index[:2])
+    return [
+        f"Of {len(table)} models compared, {best} predicts left-out cases best, ahead of {second} by "
+        f"{table['elpd_diff'].iloc[1]:.1f} in log predictive density (standard error {table['dse'].iloc[1]:.1f})."
+    ]

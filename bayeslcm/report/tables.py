@@ -1,0 +1,143 @@
+"""The report's tables, headed in words."""
+
+from dataclasses import replace
+
+import pandas as pd
+import xarray as xr
+
+from bayeslcm.data.ratings import Ratings
+from bayeslcm.model.design import Design
+from bayeslcm.model.quantities import BY_CLASSIFIER, flattened
+from bayeslcm.model.tree import DRAWS
+from bayeslcm.plots.selection import ERRORS
+from bayeslcm.report.cells import text
+from bayeslcm.report.contents import Contents
+from bayeslcm.summary.draws import describe
+from bayeslcm.summary.rates import error_rates
+
+MOST_CROSSED = 12  # classifiers in a cross-tabulation, and columns of counts
+MOST_LEVELS = 12  # of a covariate that gets a table of rates
+RATES = {"sensitivity": "Sensitivity", "specificity": "Specificity"} | ERRORS
+
+
+def _spans(lower: pd.Series, upper: pd.Series) -> pd.Series:
+    return lower.map(text) + " to " + upper.map(text)
+
+
+def _estimates(frame: pd.DataFrame, name: str = "") -> pd.Series:
+    """From the columns that `describe` makes."""
+    median, lower, upper = (name, f"{name}_lower", f"{name}_upper") if name else ("median", "lower", "upper")
+    spans = _spans(frame[lower], frame[upper])
+    return frame[median].map(text) + " (" + spans + ")" if median in frame else spans
+
+
+def classifiers(data: Ratings) -> pd.DataFrame:
+    words = {
+        "cases": "Cases",
+        "missing": "Missing",
+        "results": "Results",
+        "positives": "Positive",
+        "share_positive": "Share positive",
+    }
+    return data.summary()[list(words)].rename(columns=words).rename_axis("Classifier")
+
+
+def crosstab(design: Design) -> pd.DataFrame | None:
+    """None where patterns are too long to list. Populations go side by side if they are few."""
+    data, columns = design.data, list(design.layout.population_columns)
+    if len(data.classifiers) > MOST_CROSSED or data.patterns.repeated.any():
+        return None
+    if not columns or len(design.layout.populations) > MOST_CROSSED:
+        return data.crosstab().set_axis(["Cases"], axis=1)
+    table = data.crosstab(columns)
+    return table.loc[:, table.any()].rename_axis(columns=[None] * len(columns))
+
+
+def priors(design: Design) -> pd.DataFrame:
+    """Every prior; elements of a parameter that share one share a row."""
+    table = design.space.table().reset_index()
+    sizes = table["parameter"].value_counts()
+    rows = [
+        (name, "all" if len(part) == sizes[name] else "; ".join(part["label"]), prior, source)
+        for (name, prior, source), part in table.groupby(["parameter", "prior", "source"], sort=False)
+    ]
+    return pd.DataFrame(rows, columns=["Parameter", "Of", "Prior", "Source"])
+
+
+def rates(table: pd.DataFrame) -> pd.DataFrame:
+    estimates = _estimates(table)
+    columns = {words: estimates.xs(name, level="quantity") for name, words in RATES.items()}
+    return pd.DataFrame(columns).rename_axis(index={"classifier": "Classifier"})
+
+
+def rates_by_covariate(contents: Contents) -> dict[str, pd.DataFrame]:
+    """For each covariate of the rates that has few levels."""
+    design = contents.design
+    on_rates = {name: part for name, part in design.model.covariates.items() if name != "prevalence"}
+    names = replace(design.model, population=(), priors=None, covariates=on_rates).columns(design.data.classifiers)
+    return {
+        name: rates(error_rates(contents.idata, by=name, ci_prob=contents.ci_prob))
+        for name in names
+        if design.groups[name].nunique() <= MOST_LEVELS
+    }
+
+
+def _described(draws: xr.Dataset, ci_prob: float) -> pd.DataFrame:
+    columns = describe(flattened(draws, DRAWS), ci_prob)
+    frame = pd.DataFrame({name: part.to_pandas() for name, part in columns.items()})
+    return _estimates(frame).rename_axis("Quantity").to_frame("Estimate")
+
+
+def parameters(contents: Contents) -> dict[str, pd.DataFrame]:
+    """The prevalences, and whatever else the model has besides error rates."""
+    posterior = contents.idata["posterior"].to_dataset().drop_vars([*BY_CLASSIFIER, "population_flow"], errors="ignore")
+    prevalences = [name for name in ("prevalence", "population_prevalence") if name in posterior]
+    parts = {
+        "Prevalence of the positive latent class": posterior[prevalences],
+        "Other parameters": posterior.drop_vars(prevalences),
+    }
+    return {title: _described(part, contents.ci_prob) for title, part in parts.items() if part.data_vars}
+
+
+def invalidity(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        "Latent rate": table["latent_rate"],
+        "True rate": _estimates(table, "true_rate"),
+        "Invalidity": _estimates(table, "invalidity"),
+        "Published bound": table["proposition2"],
+        "Probability of optimism": table["p_optimism"],
+    }
+    words = {error: name.removesuffix(" rate") for error, name in ERRORS.items()}
+    return pd.DataFrame(columns).rename(index=words, level="error").rename_axis(["Classifier", "Error"])
+
+
+def link(table: pd.DataFrame) -> pd.DataFrame | None:
+    """The link both ways round, for the two are easily confused. In a panel, at the first classifier's wave."""
+    words = {
+        "true_prevalence": "True prevalence",
+        "true_given_latent_negative": "Truly positive, among the negative latent class",
+        "false_given_latent_positive": "Truly negative, among the positive latent class",
+        "latent_positive_given_false": "In the positive latent class, among the truly negative",
+        "latent_negative_given_true": "In the negative latent class, among the truly positive",
+    }
+    medians = {phrase: table[name].iloc[0] for name, phrase in words.items() if name in table}
+    return pd.Series(medians).rename_axis("Share").to_frame("Median") if medians else None
+
+
+def sensitivity(table: pd.DataFrame) -> pd.DataFrame:
+    columns = {
+        "Median": table["median"],
+        "Medians in all scenarios": _spans(table["smallest_median"], table["largest_median"]),
+        "Widest limits": _spans(table["lowest_limit"], table["highest_limit"]),
+        "Moved": table["moved"],
+        "Moved most by": table["moved_most_by"],
+    }
+    return pd.DataFrame(columns).rename_axis("Quantity")
+
+
+def comparison(table: pd.DataFrame) -> pd.DataFrame:
+    words = {
+        "elpd_loo": "Log predictive density", "elpd_diff": "Loss against the best", "dse": "Its standard error",
+        "pareto_k": "Largest Pareto k", "largest_shift": "Largest shift in a rate", "failed_checks": "Failed checks",
+    }  # fmt: skip
+    return pd.DataFrame(table)[list(words)].rename(columns=words).rename_axis("Model")
