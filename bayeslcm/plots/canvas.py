@@ -88,9 +88,12 @@ def finish(figure: Figure, source: Any, columns: int = 3) -> Figure:
     if entries:
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
     lines = source.attrs.get("notes", []) if isinstance(source, pd.DataFrame) else notes(source)
-    if failed := [found[1] for line in lines if (found := re.match(r"FAILED CHECK \((\w+)\)", line))]:
-        warning = f"FAILED CHECK: {', '.join(dict.fromkeys(failed)).replace('_', ' ')}"
-        figure.suptitle(textwrap.fill(warning, 90), color=RED, weight="bold", fontsize=10)
+    return mark_failed(figure, [found[1] for line in lines if (found := re.match(r"FAILED CHECK \((\w+)\)", line))])
+
+
+def mark_failed(figure: Figure, checks: Sequence[str]) -> Figure:
+    if checks:
+        figure.suptitle(f"FAILED CHECK: {', '.join(checks).replace('_', ' ')}", color=RED, weight="bold", fontsize=10)
     return figure
 
 

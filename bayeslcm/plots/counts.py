@@ -4,7 +4,6 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from matplotlib.ticker import StrMethodFormatter
 
 from bayeslcm.plots.canvas import BLUE, INK, PALE, RED, finish, rows, styled
 from bayeslcm.plots.checked import drawn_check
@@ -46,8 +45,9 @@ def plot_counts(idata: Any) -> Figure:
     ax.plot(observed[~outside], y[~outside], "o", color=INK, label="Observed", clip_on=False)
     if outside.any():
         ax.plot(observed[outside], y[outside], "X", color=RED, ms=7, label="Observed, outside", clip_on=False)
-    ax.set_xscale("symlog", linthresh=10)
-    ax.xaxis.set_major_formatter(StrMethodFormatter("{x:,.0f}"))
-    ax.set(xlim=(0, 1.3 * max(10, observed.max(), shown["upper"].max())), ylabel=side)
-    ax.set_xlabel("Cases (logarithmic above 10)")
+    end = 1.2 * max(3, observed.max(), shown["upper"].max())
+    ticks = [0, *(step * 10**power for power in range(12) for step in ((1, 3) if end < 1e5 else (1,)))]
+    ax.set_xscale("function", functions=(np.arcsinh, np.sinh))
+    ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
+    ax.set(xlim=(0, end), xlabel="Cases (on a nearly logarithmic scale)", ylabel=side)
     return finish(figure, counts, 4)

@@ -59,7 +59,7 @@ def plot_invalidity(
         ax.set_xlabel(f"Share of {'negative' if error == 'alpha' else 'positive'} cases misclassified")
         ax.use_sticky_edges = False
     axes[0].set_xlim(left=0)
-    return finish(figure, table, 2 if len(known) else 4)
+    return finish(figure, table, 2 if len(known) or "true_rate" in table else 3)
 
 
 def _gold_rates(gold: Any, names: pd.Index) -> pd.DataFrame:

@@ -7,6 +7,7 @@ import warnings
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
+from bayeslcm.plots.canvas import mark_failed
 from bayeslcm.plots.counts import plot_counts
 from bayeslcm.plots.error_rates import plot_error_rates
 from bayeslcm.plots.invalidity import plot_invalidity
@@ -27,7 +28,7 @@ def figures(contents: Contents) -> dict[str, str]:
         "error_rates": plot_error_rates(contents.rates, classifiers=busiest),
         "invalidity": plot_invalidity(contents.invalidity, classifiers=busiest),
     }
-    if len(checks["pairwise"].table):
+    if len(checks["pairwise"].table) > 1:
         drawn["pairs"] = plot_residual_correlations(checks["pairwise"])
     if any(checks[name].status != "skipped" for name in ("pattern_counts", "agreement")):
         drawn["counts"] = plot_counts(checks)
@@ -35,7 +36,8 @@ def figures(contents: Contents) -> dict[str, str]:
         drawn["panel"] = plot_panel(contents.idata, ci_prob=contents.ci_prob)
     if contents.sensitivity is not None:
         drawn["sensitivity"] = plot_prior_sensitivity(contents.sensitivity)
-    return {name: _address(figure) for name, figure in drawn.items()}
+    failed = [found.name for found in contents.with_status("fail")]
+    return {name: _address(mark_failed(figure, failed)) for name, figure in drawn.items()}
 
 
 def _address(figure: Figure) -> str:

@@ -5,6 +5,7 @@ import pandas as pd
 from bayeslcm.errors import listing
 from bayeslcm.report.contents import Contents
 from bayeslcm.results import interval_label
+from bayeslcm.studies.sensitivity import Sensitivity
 
 ONE_BY_ONE = 6  # classifiers; more are summarised
 LIKELY = 0.95
@@ -19,8 +20,16 @@ def percent(share: float) -> str:
     return f"{share:z.2%}" if 0 < min(abs(share), abs(1 - share)) < 0.001 else f"{share:z.1%}"
 
 
+def several(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
 def check_names(contents: Contents, status: str) -> str:
     return ", ".join(found.name.replace("_", " ") for found in contents.with_status(status))
+
+
+def scenarios(study: Sensitivity) -> str:
+    return several(study.dataset.sizes["scenario"] - 1, "alternative scenario")
 
 
 def findings(contents: Contents) -> list[str]:
@@ -34,7 +43,7 @@ def _estimate(row: pd.Series) -> str:
 
 def _trust(contents: Contents) -> list[str]:
     if failed := check_names(contents, "fail"):
-        return [f"Read what follows with care: the fit failed a check ({failed})."]
+        return [f"Read what follows with care: the fit did not pass every check (failed: {failed})."]
     return []
 
 
@@ -108,7 +117,7 @@ def resting_on_priors(contents: Contents) -> list[str]:
             f"The data alone do not identify the model, so these parameters rest on their priors: {listing(names)}."
         ]
     if names := details.get("weak"):
-        return [f"The data only weakly identify {listing(names)}, so the priors may matter."]
+        return [f"The data only weakly identify {listing(names, 6)}, so the priors may matter."]
     return []
 
 
@@ -117,8 +126,8 @@ def _priors(contents: Contents) -> list[str]:
     if fixed := [element.name for element in space.elements if isinstance(element.prior, float)]:
         sentences.append(f"Fixed by assumption, and not estimated: {listing(fixed)}.")
     if (study := contents.sensitivity) is not None:
-        outcome = f"some moved {listing(study.moved, 6)}" if study.moved else "none moved any estimate materially"
-        sentences.append(f"Of {study.dataset.sizes['scenario'] - 1} alternative scenarios, {outcome}.")
+        outcome = f"these estimates moved: {listing(study.moved, 6)}" if study.moved else "no estimate moved materially"
+        sentences.append(f"Across {scenarios(study)}, {outcome}.")
     return sentences
 
 

@@ -8,7 +8,7 @@ from bayeslcm.errors import listing
 from bayeslcm.model.description import LINK
 from bayeslcm.model.design import Design
 from bayeslcm.report.contents import Contents
-from bayeslcm.report.findings import check_names, resting_on_priors
+from bayeslcm.report.findings import check_names, resting_on_priors, scenarios, several
 from bayeslcm.report.tables import priors
 from bayeslcm.results import interval_label
 
@@ -63,7 +63,7 @@ def methods(contents: Contents, target: str | None, description: str | None) -> 
     design = contents.design
     names = design.data.classifiers
     opening = (
-        f"We estimated the sensitivity and specificity of {len(names)} classifier{'s' * (len(names) > 1)} "
+        f"We estimated the sensitivity and specificity of {several(len(names), 'classifier')} "
         f"({listing(names, 8)}) from {design.data.cases:,} cases with a Bayesian latent class model, "
         f"{design.variant!r} in bayeslcm {versions(contents).get('bayeslcm', '')}".strip()
         + "."
@@ -90,7 +90,7 @@ def _priors(design: Design) -> str:
 
 def _sampling(contents: Contents) -> str:
     sizes, attrs = contents.idata["posterior"].sizes, contents.idata.attrs
-    draws = f"{sizes['chain']} chain{'s' * (sizes['chain'] > 1)} of {sizes['draw']:,} draws"
+    draws = f"{several(sizes['chain'], 'chain')} of {sizes['draw']:,} draws"
     how = f"We kept {draws} from an external run of the model in PyMC"
     if "runs" in attrs:  # only `fit` records its runs
         how = (
@@ -103,7 +103,8 @@ def _sampling(contents: Contents) -> str:
 def _checks(contents: Contents) -> list[str]:
     outcomes = {"pass": "Checks that passed", "warn": "Checks that raised a caution", "fail": "Checks that failed"}
     lines = [f"{words}: {names}." for status, words in outcomes.items() if (names := check_names(contents, status))]
-    return [contents.checks["convergence"].message.partition(" Give ")[0], *lines]
+    diagnostics = contents.checks["convergence"].message.partition(" Give ")[0]  # without the advice to the user
+    return [*lines, diagnostics]
 
 
 def _invalidity(contents: Contents) -> str:
@@ -112,7 +113,7 @@ def _invalidity(contents: Contents) -> str:
         missed, spurious = (getattr(contents.link, name) for name in LINK)
         return (
             f"{start} estimated assuming that {THROUGH_CLASS}, with the probability of being truly positive in the "
-            f"negative class set to {missed}, and of being truly negative in the positive class to {spurious}."
+            f"negative class given as {missed}, and of being truly negative in the positive class as {spurious}."
         )
     endings = {
         "bounds": f"bounded assuming that {THROUGH_CLASS}, and that the two are positively associated",
@@ -127,7 +128,7 @@ def _invalidity(contents: Contents) -> str:
 def _studies(contents: Contents) -> list[str]:
     sentences = []
     if (study := contents.sensitivity) is not None:
-        sentences.append(f"We examined sensitivity to {study.dataset.sizes['scenario'] - 1} alternative scenarios.")
+        sentences.append(f"We examined sensitivity to {scenarios(study)}.")
     if contents.comparison is not None:
         sentences.append(
             f"We compared {len(contents.comparison)} models by Pareto-smoothed leave-one-case-out cross-validation."

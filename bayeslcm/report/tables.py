@@ -15,7 +15,8 @@ from bayeslcm.report.contents import Contents
 from bayeslcm.summary.draws import describe
 from bayeslcm.summary.rates import error_rates
 
-MOST_CROSSED = 12  # classifiers in a cross-tabulation, and columns of counts
+MOST_CROSSED = 12  # classifiers in a cross-tabulation
+MOST_ACROSS = 8  # its columns of counts
 MOST_LEVELS = 12  # of a covariate that gets a table of rates
 RATES = {"sensitivity": "Sensitivity", "specificity": "Specificity"} | ERRORS
 
@@ -42,15 +43,17 @@ def classifiers(data: Ratings) -> pd.DataFrame:
     return data.summary()[list(words)].rename(columns=words).rename_axis("Classifier")
 
 
-def crosstab(design: Design) -> pd.DataFrame | None:
-    """None where patterns are too long to list. Populations go side by side if they are few."""
+def crosstabs(design: Design) -> dict[str, pd.DataFrame]:
+    """By caption; nothing where patterns are too long to list. Populations are kept apart if they fit the page."""
     data, columns = design.data, list(design.layout.population_columns)
     if len(data.classifiers) > MOST_CROSSED or data.patterns.repeated.any():
-        return None
-    if not columns or len(design.layout.populations) > MOST_CROSSED:
-        return data.crosstab().set_axis(["Cases"], axis=1)
-    table = data.crosstab(columns)
-    return table.loc[:, table.any()].rename_axis(columns=[None] * len(columns))
+        return {}
+    caption, few = "Cases with each pattern of results (1 is positive)", len(design.layout.populations) <= MOST_ACROSS
+    if not columns or not (few or len(data.patterns) <= MOST_ACROSS):
+        return {caption: data.crosstab().set_axis(["Cases"], axis=1)}
+    table, caption = data.crosstab(columns).sort_index(axis=1), f"{caption}, by {' and '.join(columns)}"
+    table = table.loc[:, table.any()]
+    return {caption: table} if few else {f"{caption}. A pattern reads {', '.join(data.classifiers)}": table.T}
 
 
 def priors(design: Design) -> pd.DataFrame:
