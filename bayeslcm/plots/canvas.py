@@ -43,7 +43,7 @@ def styled[**P](plot: Callable[P, Figure]) -> Callable[P, Figure]:
     return in_style
 
 
-def short(name: object, most: int = 44) -> str:
+def short(name: object, most: int = 34) -> str:
     """A name on one line, with the middle of a long one left out."""
     text = " ".join(str(name).split())
     return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"

@@ -45,9 +45,10 @@ def plot_counts(idata: Any) -> Figure:
     ax.plot(observed[~outside], y[~outside], "o", color=INK, label="Observed", clip_on=False)
     if outside.any():
         ax.plot(observed[outside], y[outside], "X", color=RED, ms=7, label="Observed, outside", clip_on=False)
+    start = min(observed.min(), shown["lower"].min()) // 2
     end = 1.2 * max(3, observed.max(), shown["upper"].max())
     ticks = [0, *(step * 10**power for power in range(12) for step in ((1, 3) if end < 1e5 else (1,)))]
     ax.set_xscale("function", functions=(np.arcsinh, np.sinh))
     ax.set_xticks(ticks, [f"{tick:,}" for tick in ticks])
-    ax.set(xlim=(0, end), xlabel="Cases (on a nearly logarithmic scale)", ylabel=side)
+    ax.set(xlim=(start, end), xlabel="Cases (on a nearly logarithmic scale)", ylabel=side)
     return finish(figure, counts, 4)

@@ -36,7 +36,7 @@ def plot_residual_correlations(idata: Any) -> Figure:
     ax = figure.subplots()
     for kept, fill, words in ((residual >= 0, BLUE, "More alike"), (residual < 0, "white", "Less alike")):
         area = 0.7 * cell**2 * abs(residual[kept]) / full
-        ax.scatter(x[kept], y[kept], area, facecolor=fill, edgecolor=INK, lw=0.5)
+        ax.scatter(x[kept], y[kept], area, facecolor=fill, edgecolor=INK, lw=0.5, rasterized=not numbered)
         ax.plot([], [], "o", color=INK, mfc=fill, mew=0.5, ms=8, label=f"{words} than the model expects")
     if flagged.any():
         ax.scatter(x[flagged], y[flagged], cell**2 * 0.9, marker="s", facecolor="none", edgecolor=RED, lw=1.3)

@@ -45,5 +45,5 @@ def _address(figure: Figure) -> str:
     image = io.BytesIO()
     with mpl.rc_context({"svg.fonttype": "none", "svg.hashsalt": "bayeslcm"}), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing")
-        figure.savefig(image, format="svg", metadata={"Date": None, "Creator": None})
+        figure.savefig(image, format="svg", dpi=150, metadata={"Date": None, "Creator": None})
     return f"data:image/svg+xml;base64,{base64.b64encode(image.getvalue()).decode()}"
