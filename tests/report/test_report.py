@@ -24,7 +24,7 @@ def fit(model, data, **options):
 
 @cache
 def example(name):
-    return fit(*lcm.example(name))
+    return fit(*lcm.example(name), retries=0 if name == "jury_simulated" else 3)  # its retries are slow
 
 
 def simulated(sensitivity, n=600):
