@@ -102,6 +102,8 @@ def _finish(
     flat, data = values.reshape(-1, values.shape[-1]), design.data
     estimate = np.median(flat[::10], axis=0) if identification.enumerable else None
     remarks = [sample_note(data), *data.notes]
+    if design.variant.panel and data.gold is not None:
+        remarks.append("The gold column is not used: a panel's class changes between waves.")
     names, patterns = np.array(data.classifiers, object), design.rows.patterns
     for result, remark in ((1, "Never positive"), (0, "Never negative")):
         cases = np.bincount(

@@ -80,6 +80,7 @@ def fit_ml(
         snapped = np.where(centre < lower + BOUNDARY, lower, np.where(centre > upper - BOUNDARY, upper, centre))
         edge = np.isin(snapped, (lower, upper))
         error = np.where(edge, np.nan, np.linalg.norm((up - down).T / (2 * along), axis=-1).T)
+        error = np.where(error == 0, np.nan, error)  # fixed, or without effect
         estimates[name], errors[name], boundary[name] = (centre.copy(data=part) for part in (snapped, error, edge))
     saturated, cells = identification.strata.saturated()
     free, height = len(space.estimated) - identification.deficiency, best.log_likelihood
@@ -89,7 +90,7 @@ def fit_ml(
         notes.append(f"Not identified: other values of {', '.join(identification.open)} fit equally well.")
     if not best.modes.converged[0]:
         notes.append("FAILED CHECK (convergence): the best search reached its iteration limit.")
-    if at_best == 1 < len(best.modes.height) == starts:
+    if at_best == 1 < starts:
         notes.append("Only one start reached this maximum. Raise starts to make sure of it.")
     parameters = {b.name: dict(zip(b.labels, values[space.slices[b.name]].tolist(), strict=True)) for b in space.blocks}
     return MaximumLikelihood(

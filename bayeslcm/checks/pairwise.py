@@ -14,7 +14,7 @@ from bayeslcm.model.design import Design
 from bayeslcm.model.tree import thinned
 from bayeslcm.results import Check
 
-LEVEL = 0.05  # over all pairs together
+LEVEL = 0.01  # over all pairs together
 MOST_CLASSIFIERS = 64  # those with the most results
 MOST_TABLES = 20_000  # groups times pairs; beyond, a sample of the groups
 FEWEST_CASES = 20
@@ -97,7 +97,7 @@ def _correlation(cells: np.ndarray) -> np.ndarray:
 
 
 def pairwise(window: Window, values: np.ndarray) -> Check:
-    """Compares each pair's log odds ratio with the model's, allowing for what fitting has already absorbed."""
+    """Compares each pair's log odds ratio with the model's (Garrett and Zeger 2000). The test errs towards passing."""
     design, results, count = window.design, window.results, window.rows.count
     a, b = np.triu_indices(results.shape[1], 1)
     seen = (results >= 0) * 1.0
@@ -120,17 +120,14 @@ def pairwise(window: Window, values: np.ndarray) -> Check:
     expected = np.add.reduceat(
         (chances * cases[group, pair][:, None])[:, order], np.searchsorted(pair[order], range(len(a))), 1
     )
-    fitted, sampling = _log_odds_ratio(expected), (1 / (expected.mean(0) + 0.5)).sum(1)
-    z = (_log_odds_ratio(observed) - _log_odds_ratio(expected.mean(0))) / np.sqrt(
-        np.maximum(sampling - 0.8 * fitted.var(0), sampling / 4)
-    )
+    expected = expected.mean(0)
+    z = (_log_odds_ratio(observed) - _log_odds_ratio(expected)) / np.sqrt((1 / (expected + 0.5)).sum(1))
     names = np.array(design.layout.classifiers, object)[window.classifiers]
-    seen_r, fitted_r = _correlation(observed), _correlation(expected.mean(0))
+    seen_r, fitted_r = _correlation(observed), _correlation(expected)
     failed = abs(z) > -ndtri(LEVEL / 2 / len(z))
-    frame = pd.DataFrame(
-        {"cases": observed.sum(1).astype(int), "observed": seen_r, "expected": fitted_r, "residual": seen_r - fitted_r, "z": z, "flagged": failed},
-        index=pd.MultiIndex.from_arrays([names[a], names[b]], names=["first", "second"]),
-    )  # fmt: skip
+    columns = {"cases": observed.sum(1).astype(int), "observed": seen_r, "expected": fitted_r}
+    index = pd.MultiIndex.from_arrays([names[a], names[b]], names=["first", "second"])
+    frame = pd.DataFrame(columns | {"residual": seen_r - fitted_r, "z": z, "flagged": failed}, index)
     message = f"No residual correlation beyond chance in {len(z)} pair(s)."
     worst = [(names[a[at]], names[b[at]]) for at in np.argsort(-abs(z)) if failed[at]]
     if worst:

@@ -18,7 +18,7 @@ DRAWS = 300
 
 
 def _verdict(name: str, p_value: float, what: str, frame: pd.DataFrame) -> Check:
-    message = f"{what}: posterior predictive p = {p_value:.3f}."
+    message = f"{what}: posterior predictive p {f'= {p_value:.3f}' if p_value else '< 0.01'}."
     if p_value < LEVEL:
         message += " The model does not reproduce them."
     return Check(name, "fail" if p_value < LEVEL else "pass", message, frame, {"p_value": p_value})

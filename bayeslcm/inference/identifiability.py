@@ -197,7 +197,7 @@ class Identification:
             if weak := list(frame.index[frame["weak"]]):
                 message += (
                     f" But it is nearly singular at the fitted values, so {listing(weak)} are weakly identified: the "
-                    "data hardly tell them apart, as when populations share a prevalence or a chain is of lower order."
+                    "data hardly tell them apart, and their priors matter."
                 )
                 return Check("identifiability", "warn", message, frame, details | {"weak": weak})
         return Check("identifiability", "pass", message, frame, details)

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bayeslcm.errors import LCMError
-from bayeslcm.inference.quadrature import refined
+from bayeslcm.inference.approximation import Approximation
 from bayeslcm.inference.search import Modes, search
 from bayeslcm.inference.target import Likelihood, Target
 from bayeslcm.model.design import Design
@@ -14,16 +14,15 @@ TOLERANCE = 1e-7  # of the gradient, for each case
 EXACT_TOLERANCE = 1e-11  # for expected counts, where a singular model's likelihood is flat to fourth order
 ITERATIONS = 3000
 BOUNDARY = 1e-6
+LOG_LIKELIHOOD_ERROR = 0.002
+CONTENDERS = 3.0  # maxima this close to the best in log-likelihood are followed onto a finer quadrature rule
 
 
 @dataclass(frozen=True, eq=False)
 class Maximum:
+    design: Design  # refined, if its quadrature was too coarse
     target: Target
     modes: Modes
-
-    @property
-    def design(self) -> Design:
-        return self.target.design
 
     @property
     def values(self) -> np.ndarray:
@@ -36,7 +35,7 @@ class Maximum:
     def steps(self) -> np.ndarray:
         """Displacements, as rows, whose outer products sum to the covariance of the estimates off the boundary.
 
-        They are NaN where the observed information is singular.
+        They are very long where the observed information is singular.
         """
         space, values = self.design.space, np.nan_to_num(self.values)
         lower, upper, unit = space.ranges[:, space.estimated]
@@ -46,32 +45,31 @@ class Maximum:
         for row, at, size in zip(hessian, places, sizes, strict=True):
             shift = size * (np.arange(len(values)) == at)
             row[:] = (likelihood(values - shift)[1] - likelihood(values + shift)[1])[places] / (2 * size)
-        scale = np.sqrt(np.maximum(abs(np.diag(hessian)), 1e-300))
-        curvatures, directions = np.linalg.eigh(np.nan_to_num((hessian + hessian.T) / 2 / scale / scale[:, None]))
         # A parameter with no effect, such as a covariance where a rate is 1, is as good as fixed.
-        steps = np.zeros((len(space.estimated), len(values)))
-        idle = scale < 1e-3 / unit[room > BOUNDARY]
-        with np.errstate(all="ignore"):
-            steps[: len(places), places] = np.where(idle, 0, directions.T / scale)
-            flat = (curvatures < 1e-9) & steps[: len(places)].any(1)
-            steps[: len(places)] /= np.sqrt(np.where(flat, np.nan, np.maximum(curvatures, 1e-9)))[:, None]
+        active = abs(np.diag(hessian)) * unit[room > BOUNDARY] ** 2 > 1e-6
+        hessian, steps = hessian[np.ix_(active, active)], np.zeros((len(space.estimated), len(values)))
+        scale = np.sqrt(abs(np.diag(hessian)))
+        curvatures, directions = np.linalg.eigh(np.nan_to_num((hessian + hessian.T) / 2 / scale / scale[:, None]))
+        spreads = np.sqrt(np.maximum(abs(curvatures), 1e-10))
+        steps[: len(scale), places[active]] = directions.T / scale / spreads[:, None]
         return steps
 
 
 def maximise(design: Design, rng: np.random.Generator, starts: int, tolerance: float = TOLERANCE) -> Maximum:
-    points = design.space.starts(rng, starts)
+    approximation, points = Approximation(design), design.space.starts(rng, starts)
     while True:
-        target = Target(design, bayesian=False)
+        target = Target(approximation.working, bayesian=False)
         modes = search(target, points, tolerance * design.size.sum(), ITERATIONS)
         if not np.isfinite(modes.height[0]):
             raise LCMError(
                 "No start reached a maximum at which the classifiers beat chance on average. Raise starts, and check "
                 "the fixed values and which result is coded as positive."
             )
-        if (finer := refined(design, modes.values[:1])) is design:
-            return Maximum(target, modes)
-        distinct = np.diff(modes.height[np.isfinite(modes.height)], prepend=np.inf) < -1e-3
-        design, points = finer, modes.values[np.flatnonzero(distinct)[:5]]
+        if (finer := approximation.verified(modes.values[:1], LOG_LIKELIHOOD_ERROR)) is approximation:
+            return Maximum(approximation.design, target, modes)
+        if finer.points == approximation.points:
+            points = modes.values[modes.height > modes.height[0] - CONTENDERS]
+        approximation = finer
 
 
 def delta_points(values: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

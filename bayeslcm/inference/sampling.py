@@ -6,20 +6,26 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bayeslcm.errors import LCMError
+from bayeslcm.inference.approximation import Approximation
 from bayeslcm.inference.convergence import convergence
 from bayeslcm.inference.nuts import Chain, Settings
-from bayeslcm.inference.quadrature import refined
 from bayeslcm.inference.search import Modes, cores, search
 from bayeslcm.inference.target import Density, Target
 from bayeslcm.interrupt import checkpoint
 from bayeslcm.model.design import Design
+from bayeslcm.model.tree import thinned
 from bayeslcm.progress import progress
 from bayeslcm.results import Check
 
 STARTS = 24
+ERROR_SPREAD = 0.1  # an error in the log density that varies by s moves no mean by more than s standard deviations
 RIVAL = 6.0  # a mode within this much log density of the best gets a chain
 RETRY_WORK = 2e11  # gradients times entries, about five minutes: a retry that would take more is not begun
 LOW_RANK_UP_TO = 100  # coordinates
+UNORIENTED = (
+    "The priors and fixed values leave the classifiers worse than chance on average. Check which result is coded as "
+    "positive, and that no prior describes an error rate instead of an accuracy."
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,22 +44,28 @@ def sample(
     """Returns exactly `draws` for each chain: a run that had to be longer is thinned."""
     if not len(design.space.free):
         raise LCMError("Every parameter is fixed, so there is nothing to estimate. Give at least one a prior.")
-    modes = search(Target(design), design.space.starts(rng, STARTS), 0.05, 300)
-    design = refined(design, _near(Target(design), modes.x[0], rng), spread_only=True)
-    target = Target(design)
+    if not design.oriented(design.space.most_accurate()[None])[0]:
+        raise LCMError(UNORIENTED)
+    approximation, points = Approximation(design), design.space.starts(rng, STARTS)
+    while True:
+        target = Target(approximation.working)
+        modes = search(target, points, 0.05, 300)
+        finer = approximation.verified(_near(target, modes.x[0], rng), ERROR_SPREAD / 2)
+        approximation, rough = finer, approximation
+        if finer.points == rough.points:
+            break
+    target = Target(approximation.working)
     settings, thin, attempt = Settings(tune, draws, 0.8, len(target.places) <= LOW_RANK_UP_TO), 1, 0
     while True:
         attempt += 1
         starts = _starts(target, modes, chains, rng)
         runs = _run(target, starts, replace(settings, draws=draws * thin), rng, progressbar)
-        work = sum(float(run["n_steps"].sum()) for run in runs) * (len(design.rows.patterns.result) + 1000)
+        entries = len(target.design.rows.patterns.result)
+        work = sum(float(run["n_steps"].sum()) for run in runs) * (entries + 1000)
         if (least := min(run["oriented"].mean() for run in runs)) * thin < 1:
             # Dropping the draws beyond the wall leaves an exact chain on the oriented side, but a shorter one.
             if attempt > 8:
-                raise LCMError(
-                    "The priors and fixed values leave the classifiers worse than chance on average. Check which "
-                    "result is coded as positive, and that no prior describes an error rate instead of an accuracy."
-                )
+                raise LCMError(UNORIENTED)
             if least < 0.5:
                 target = replace(target, stiffness=target.stiffness * 8)
             thin, retries = max(thin, 2), retries + 1
@@ -63,13 +75,13 @@ def sample(
         found = {name: np.stack([run[name][k] for run, k in zip(runs, kept, strict=True)]) for name in runs[0]}
         values, free = found.pop("values"), design.space.free
         del found["oriented"]
-        finer = refined(design, values[:, :: math.ceil(draws / 5)].reshape(-1, values.shape[-1]), spread_only=True)
-        if finer is not design:
-            design, target, retries = finer, replace(target, design=finer), retries + 1
+        finer = approximation.verified(thinned(values.reshape(-1, values.shape[-1]), 20), ERROR_SPREAD)
+        if finer is not approximation:
+            approximation, target, retries = finer, replace(target, design=finer.working), retries + 1
             continue
         check = convergence(values[..., free], [design.space.names[at] for at in free], found["diverging"])
         if check.passed or attempt > retries or 3 * work > RETRY_WORK:
-            return Sample(design, values, found, check, attempt)
+            return Sample(approximation.design, values, found, check, attempt)
         if not check.details["mixed"]:
             thin *= 3
         accept = 1 - (1 - settings.target_accept) / (1.5 if check.details["smooth"] else 4)

@@ -129,6 +129,9 @@ class Target:
                 t.ABOVE: np.log(above),
                 t.BELOW: np.log(below),
                 t.POOLED_STANDARD: (logit(share) - logit(values[:, pool])) / values[:, (pool + 1) % values.shape[1]],
+                t.BETWEEN: 2
+                / np.sqrt(3 * t.CUBIC)
+                * np.sinh(np.arcsinh(1.5 * np.sqrt(3 * t.CUBIC) * logit(share)) / 3),
                 t.FOLDED_ABOVE: np.sqrt(above),
                 t.FOLDED_BETWEEN: np.arcsin(np.sqrt(share)),
             }

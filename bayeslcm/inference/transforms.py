@@ -13,6 +13,7 @@ from bayeslcm.native.calls import call, jit, kernel
 PLACE, MAP, DENSITY, LOWER, UPPER, UNIT, NUMBERS = range(7)
 LINEAR, ABOVE, BELOW, BETWEEN, POOLED, POOLED_STANDARD, FOLDED_ABOVE, FOLDED_BETWEEN = range(8)
 DENSITIES = ("none", "whole_beta", "beta", "triangular", "normal", "logit_normal", "log_normal", "student", "gamma")
+CUBIC = 0.05  # logit = x + CUBIC x^3 is nearly a probit: its short tails bend the posterior less near 0 and 1
 EDGE = 1e-12  # folded maps stop this short of a bound
 
 
@@ -40,14 +41,17 @@ def _constrain(x: np.ndarray, table: np.ndarray, values: np.ndarray, slope: np.n
                 mean, sd = values[int(row[NUMBERS])], values[int(row[NUMBERS]) + 1]
                 total -= z * z / 2
                 own[i], z = -z, math.log(mean / (1 - mean)) + sd * z
+            stretch = 1.0
+            if kind == BETWEEN:
+                stretch, z = 1 + 3 * CUBIC * z * z, z + CUBIC * z * z * z
             small = math.exp(-abs(z))
             large = 1 / (1 + small)
             share = large if z > 0 else small * large
-            value, slope[i] = lower + width * share, width * small * large * large
+            value, slope[i] = lower + width * share, width * small * large * large * stretch
             if kind == BETWEEN:  # the Jacobian is a Beta(1, 1) term, and a whole Beta just changes its powers
                 a, b = (row[NUMBERS], row[NUMBERS + 1]) if row[DENSITY] == 1 else (1.0, 1.0)
-                total += (a + b) * math.log(large) - (b * z if z > 0 else -a * z)
-                own[i] = a - (a + b) * share
+                total += (a + b) * math.log(large) - (b * z if z > 0 else -a * z) + math.log(stretch)
+                own[i] = (a - (a + b) * share) * stretch + 6 * CUBIC * x[i] / stretch
         values[int(row[PLACE])] = value
     return total
 

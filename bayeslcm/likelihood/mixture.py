@@ -11,12 +11,15 @@ from typing import Any
 import numpy as np
 from numba import carray
 
+from bayeslcm.data.patterns import Patterns
 from bayeslcm.likelihood.rows import Arrays, Rows, Tensor, choose
-from bayeslcm.native.calls import inline, kernel, pointer
+from bayeslcm.native.calls import inline, kernel, pointer, stack_space
 
 BLOCK = 8  # classifiers in one branch of the tree
 TINY = 1e-120  # products are rescaled before they can underflow
-TREE = ("parent", "factor", "start", "node", "group")
+ONE = np.uint64(1)  # unsigned indices skip the check for negative ones
+TREE = ("parent", "factor", "runs", "head", "leaf", "order")
+ROWS, HEAD, GROUP = range(3)  # a run: where its rows and its head begin, and its group
 
 
 @dataclass(frozen=True)
@@ -32,19 +35,27 @@ class Mixture:
 
     @staticmethod
     def index(rows: Rows, classifiers: int, rate_group: np.ndarray) -> Arrays:
-        """The tree: a node is its parent's product times one factor, and a row the product of at least two nodes."""
+        """A node of the tree is its parent's product times one factor, and a row is a product of nodes.
+
+        A row's last node is its leaf and the others are its head. Rows are visited in runs of one group and head.
+        """
         patterns = rows.patterns
         factor = 2 * (rate_group[patterns.row] * classifiers + patterns.classifier) + patterns.result
         width = math.ceil(classifiers / max(2, math.ceil(classifiers / BLOCK)))
         tree = _grow(patterns.row, factor, patterns.classifier // width)
         if len(tree[0]) + len(tree[2]) > 0.8 * len(factor) > 100:  # too little is shared to pay for the branches
             tree = _grow(patterns.row, factor, np.arange(len(factor)))
-        parent, node_factor, leaf, leaf_row = tree
-        lengths = np.bincount(leaf_row, minlength=len(rows))
-        start = np.concatenate([[0], np.cumsum(np.maximum(lengths, 2))])
-        node = np.zeros(start[-1], np.int64)
-        node[np.arange(len(leaf)) + (start[:-1] - np.cumsum(lengths) + lengths)[leaf_row]] = leaf
-        parts = zip(TREE, (parent, node_factor, start, node, rows.group), strict=True)
+        parent, node_factor, node, node_row = tree
+        last = np.diff(node_row, append=len(rows)) != 0
+        leaf, heads = np.zeros(len(rows), np.int64), np.bincount(node_row[~last], minlength=len(rows))
+        leaf[node_row[last]] = node[last]
+        head = np.where(heads > 1, len(parent) + np.arange(len(rows)), np.bincount(node_row, node * ~last, len(rows)))
+        key = rows.group * (len(parent) + len(rows)) + head.astype(np.int64)
+        order = np.argsort(key, kind="stable")
+        begins = np.flatnonzero(np.diff(key[order], prepend=-1))
+        shared = Patterns.from_lengths(heads, node[~last], last[~last]).take(order[begins])
+        runs = np.column_stack([np.append(begins, len(rows)), shared.start, np.append(rows.group[order[begins]], 0)])
+        parts = zip(TREE, (parent, node_factor, runs, shared.classifier, leaf[order], order), strict=True)
         return {name: part.astype(np.uint32) for name, part in parts} | {"count": rows.count}
 
     def observing(self, xp: Any, chance: Tensor) -> "Mixture":
@@ -57,7 +68,7 @@ class Mixture:
         return xp.fused(_total, self.components, self.weight, self.p, [index[name] for name in (*TREE, "count")])
 
     def evaluate(self, index: Arrays) -> tuple[np.ndarray, np.ndarray]:
-        log_probability, positive = np.empty((2, len(self.weight), len(index["group"])))
+        log_probability, positive = np.empty((2, len(self.weight), len(index["order"])))
         _evaluate(self.weight, self.p, *(index[name] for name in TREE), log_probability, positive)()
         return log_probability, positive[..., None]
 
@@ -69,7 +80,7 @@ class Mixture:
 
 
 def _grow(row: np.ndarray, factor: np.ndarray, block: np.ndarray) -> tuple[np.ndarray, ...]:
-    """Each node's parent and factor; and for each run of entries in one row and block, its leaf and its row."""
+    """Each node's parent and factor; and for each stretch of entries in one row and block, its node and its row."""
     place = np.arange(len(row))
     first = (np.diff(row, prepend=-1) != 0) | (np.diff(block, prepend=-1) != 0)
     depth = (place - np.maximum.accumulate(np.where(first, place, 0))) % BLOCK
@@ -96,91 +107,117 @@ def _fill(table: np.ndarray, p: np.ndarray, parent: np.ndarray, factor: np.ndarr
     for k in range(components):
         table[0, k] = 1.0
     for n in range(1, len(parent)):
-        above, unit, result = parent[n], factor[n] >> np.uint32(1), float(factor[n] & 1)
+        above, unit, result = parent[n], factor[n] >> ONE, float(factor[n] & 1)
         for k in range(components):
             table[n, k] = table[above, k] * (1 - result + (2 * result - 1) * p[unit, k])
 
 
 @inline
-def _multiply(product: np.ndarray, table: np.ndarray, node: np.ndarray, first: int, stop: int, components: int) -> int:
-    """A row's product in each component; returns how often it was divided by TINY."""
-    left, right, rescaled = node[first], node[first + np.uint32(1)], 0
+def _multiply(
+    product: np.ndarray, table: np.ndarray, head: np.ndarray, first: int, stop: int, components: int
+) -> float:
+    """A head's product in each component; returns the log of the factor taken out to keep it from underflowing."""
+    taken = 0.0
     for k in range(components):
-        product[k] = table[left, k] * table[right, k]
-    for at in range(first + np.uint32(2), stop):
-        size = 0.0
+        product[k] = 1.0
+    for at in range(first, stop):
+        size, node = 0.0, head[at]
         for k in range(components):
-            product[k] *= table[node[at], k]
+            product[k] *= table[node, k]
             size += product[k]
         if size < TINY:
-            rescaled += 1
+            taken += math.log(TINY)
             for k in range(components):
                 product[k] /= TINY
-    return rescaled
+    return taken
+
+
+@inline
+def _weighted_logs(cell: np.ndarray, count: np.ndarray) -> float:
+    """Neighbouring rows with one count share one logarithm."""
+    total, pending, cases = 0.0, 1.0, 0.0
+    for row in range(len(count)):
+        if count[row] != cases or pending < TINY:
+            total += cases * np.log(pending)
+            pending, cases = 1.0, count[row]
+        pending *= cell[row]
+    return total + cases * np.log(pending)
 
 
 def _total(known: int) -> Any:
+    scratch = 3 * max(known, 1)
+
     def mixture_total(
         weight: np.ndarray, p: np.ndarray, d_weight: np.ndarray, d_p: np.ndarray, parent: np.ndarray,
-        factor: np.ndarray, start: np.ndarray, node: np.ndarray, group: np.ndarray, count: np.ndarray,
+        factor: np.ndarray, runs: np.ndarray, head: np.ndarray, leaf: np.ndarray, order: np.ndarray, count: np.ndarray,
     ) -> float:  # fmt: skip
-        components = known or p.shape[2]
+        components = known if known > 0 else p.shape[2]
+        work = carray(stack_space(scratch), (3, components)) if known > 0 else np.empty((3, components))
+        product, front, d_front = work[0], work[1], work[2]  # `front` is the run's weight times its head
         units, d_units = _by_unit(p, components), _by_unit(d_p, components)
-        table, product = np.empty((len(parent), components)), np.empty(components)
+        table, cell = np.empty((len(parent), components)), np.empty(len(count))
+        # The expected cases that pass through each node are share + table * d_leaf.
+        share, d_leaf = np.zeros((len(parent), components)), np.zeros((len(parent), components))
         _fill(table, units, parent, factor, components)
-        share = np.zeros((len(parent), components))  # the expected cases that pass through each node
-        total, pending, pending_count = 0.0, 1.0, 0.0
-        for row in range(len(count)):
-            if count[row] == 0:
-                continue
-            first, stop, g = start[row], start[row + 1], group[row]
-            total += count[row] * _multiply(product, table, node, first, stop, components) * math.log(TINY)
-            cell = 0.0
+        total = 0.0
+        for run in range(len(runs) - 1):
+            g = runs[run, GROUP]
+            taken = _multiply(product, table, head, runs[run, HEAD], runs[run + 1, HEAD], components)
             for k in range(components):
-                cell += weight[g, k] * product[k]
-            if count[row] != pending_count or pending < TINY:  # rows with one count share one logarithm
-                total += pending_count * np.log(pending)
-                pending, pending_count = 1.0, count[row]
-            pending *= max(cell, 0.0)
-            scale, left, right = count[row] / cell, node[first], node[first + np.uint32(1)]
-            for k in range(components):
-                d_weight[g, k] += scale * product[k]
-                product[k] *= scale * weight[g, k]
-            for k in range(components):
-                share[left, k] += product[k]
-            for k in range(components):
-                share[right, k] += product[k]
-            for at in range(first + np.uint32(2), stop):
+                front[k], d_front[k] = weight[g, k] * product[k], 0.0
+            for at in range(runs[run, ROWS], runs[run + 1, ROWS]):
+                row, node, chance = order[at], leaf[at], 0.0
+                if count[row] == 0:
+                    cell[row] = 1.0
+                    continue
                 for k in range(components):
-                    share[node[at], k] += product[k]
-        for n in range(len(parent) - 1, 0, -1):
-            above, unit, shift = parent[n], factor[n] >> np.uint32(1), 1.0 - (factor[n] & 1)
+                    chance += front[k] * table[node, k]
+                scale = count[row] / chance
+                for k in range(components):
+                    d_front[k] += scale * table[node, k]
+                for k in range(components):
+                    d_leaf[node, k] += scale * front[k]
+                cell[row] = chance
+                total += count[row] * taken
             for k in range(components):
-                product[k] = share[n, k]
+                d_weight[g, k] += d_front[k] * product[k]
+            for at in range(runs[run, HEAD], runs[run + 1, HEAD]):
+                node = head[at]
+                for k in range(components):
+                    share[node, k] += d_front[k] * front[k]
+        for n in range(len(parent) - 1, 0, -1):
+            above, unit, shift = parent[n], factor[n] >> ONE, 1.0 - (factor[n] & ONE)
+            for k in range(components):
+                product[k] = share[n, k] + table[n, k] * d_leaf[n, k]
             for k in range(components):
                 share[above, k] += product[k]
             for k in range(components):
-                d_units[unit, k] += product[k] / (units[unit, k] - shift if product[k] else 1.0)
-        return total + pending_count * np.log(pending)
+                front[k] = product[k] / (units[unit, k] - shift if product[k] else 1.0)
+            for k in range(components):
+                d_units[unit, k] += front[k]
+        return total + _weighted_logs(cell, count)
 
     return mixture_total
 
 
 @kernel
 def _evaluate(
-    weight: np.ndarray, p: np.ndarray, parent: np.ndarray, factor: np.ndarray, start: np.ndarray,
-    node: np.ndarray, group: np.ndarray, log_probability: np.ndarray, positive: np.ndarray,
+    weight: np.ndarray, p: np.ndarray, parent: np.ndarray, factor: np.ndarray, runs: np.ndarray, head: np.ndarray,
+    leaf: np.ndarray, order: np.ndarray, log_probability: np.ndarray, positive: np.ndarray,
 ) -> float:  # fmt: skip
     components = p.shape[3]
     table, product = np.empty((len(parent), components)), np.empty(components)
     for draw in range(len(weight)):
         _fill(table, _by_unit(p[draw], components), parent, factor, components)
-        for row in range(len(group)):
-            rescaled = _multiply(product, table, node, start[row], start[row + 1], components)
-            zero, one = 0.0, 0.0
-            for k in range(0, components, 2):
-                zero += weight[draw, group[row], k] * product[k]
-                one += weight[draw, group[row], k + 1] * product[k + 1]
-            log_probability[draw, row] = np.log(zero + one) + rescaled * math.log(TINY)
-            positive[draw, row] = one / (zero + one)
+        for run in range(len(runs) - 1):
+            taken = _multiply(product, table, head, runs[run, HEAD], runs[run + 1, HEAD], components)
+            for k in range(components):
+                product[k] *= weight[draw, runs[run, GROUP], k]
+            for at in range(runs[run, ROWS], runs[run + 1, ROWS]):
+                zero, one = 0.0, 0.0
+                for k in range(0, components, 2):
+                    zero += product[k] * table[leaf[at], k]
+                    one += product[k + 1] * table[leaf[at], k + 1]
+                log_probability[draw, order[at]] = np.log(zero + one) + taken
+                positive[draw, order[at]] = one / (zero + one)
     return 0.0

@@ -173,7 +173,7 @@ class Design:
         return np.log(np.concatenate([self.rates(chunk).share for chunk in self.chunks(values)]))
 
     def log_likelihood(self, values: np.ndarray) -> np.ndarray:
-        seen, count = self.rows.count > 0, self.rows.count
+        seen, count = self.rows.count != 0, self.rows.count
         return np.concatenate(
             [
                 self.evaluate(chunk)[0][:, seen] @ count[seen] + self.log_share(chunk) @ self.size

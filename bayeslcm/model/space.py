@@ -12,7 +12,7 @@ from scipy.special import expit, logit
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.likelihood.rows import Arrays
 from bayeslcm.priors.prior import ACCURACY, Belief, Pooled, Prior
-from bayeslcm.variants.base import Block
+from bayeslcm.variants.base import RATES, Block
 
 
 @dataclass(frozen=True)
@@ -119,6 +119,14 @@ class Space:
         """Random values that are plausible and far from any special case."""
         low, high = np.array([element.start for element in self.elements]).T
         return np.where(np.isnan(self.fixed), rng.uniform(low, high, (number, len(low))), self.fixed)
+
+    def most_accurate(self) -> np.ndarray:
+        """Central values, with every rate as high as its prior allows."""
+        values = np.where(np.isnan(self.fixed), [sum(element.start) / 2 for element in self.elements], self.fixed)
+        for at, element in enumerate(self.elements):
+            if element.block in RATES and isinstance(element.prior, Prior):
+                values[at] = element.prior.density[3]
+        return values
 
     def draw(self, rng: np.random.Generator, number: int) -> np.ndarray:
         """Values from the prior, before any orientation."""

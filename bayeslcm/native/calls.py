@@ -14,6 +14,7 @@ import numba
 import numpy as np
 from llvmlite import ir
 from numba import types
+from numba.core import cgutils
 from numba.extending import intrinsic
 
 from bayeslcm.native import cache
@@ -44,6 +45,18 @@ def call(typing_context: Any, function: Any, table: Any) -> Any:
         return builder.call(builder.inttoptr(arguments[0], prototype.as_pointer()), [arguments[1]])
 
     return types.float64(types.int64, types.int64), generate
+
+
+@intrinsic(prefer_literal=True)
+def stack_space(typing_context: Any, numbers: Any) -> Any:
+    """Room for a constant count of doubles, which the compiler can then keep in registers."""
+    if not isinstance(numbers, types.IntegerLiteral):
+        return None
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return cgutils.alloca_once(builder, ir.DoubleType(), numbers.literal_value)
+
+    return types.CPointer(types.float64)(numbers), generate
 
 
 def c_function(signature: Any, function: Callable[..., Any]) -> Any:

@@ -116,7 +116,7 @@ def _from_interval(low: float, high: float, probability: float) -> tuple[float, 
         return float(size * expit(odds)), float(size * expit(-odds))
 
     near = np.log(max(low * (1 - low), high * (1 - high)) / (high - low) ** 2)
-    size = _last_root(lambda n: betaincinv(*shapes(n), 1 - tail) - high, near + np.linspace(-12, 6, 19))
+    size = _last_root(lambda n: betaincinv(*shapes(n), 1 - tail) - high, max(near, 0) + np.linspace(-8, 6, 15))
     if size is None:
         raise LCMError(f"No Beta distribution has {probability} between {low} and {high}. Change the statement.")
     return shapes(size)

@@ -16,7 +16,7 @@ from bayeslcm.model.tree import Fitted
 from bayeslcm.priors.prior import Pooled
 from bayeslcm.seeds import as_seed
 from bayeslcm.studies.runner import Result, run
-from bayeslcm.studies.sensitivity import BASELINE, Sensitivity, assemble, refit, summarised
+from bayeslcm.studies.sensitivity import BASELINE, UNIDENTIFIED, Sensitivity, assemble, refit, summarised
 from bayeslcm.theory.link import Link
 
 
@@ -57,7 +57,7 @@ def _without_population(design: Design, number: int) -> Design:
 
 def _refit(design: Design, link: Link | None, ci_prob: float, seed: tuple[int, int], overall: bool) -> Result:
     uncovered = Identification(design).uncovered
-    result = refit(design, link, ci_prob, seed, "refit, not identified without it" if uncovered else "refit")
+    result = refit(design, link, ci_prob, seed, f"refit, {UNIDENTIFIED}" if uncovered else "refit")
     # Without a population, the overall prevalence and what follows from it describe other cases.
     kept = overall | ~np.char.startswith(result["quantity"], "prevalence") & ~np.char.startswith(
         result["quantity"], "invalidity"
@@ -80,7 +80,7 @@ def leave_out(
     """Refit without each "classifier", or each "population", in turn; otherwise as `prior_sensitivity`.
 
     Rates that move when a population goes are not shared as Hui and Walter assume. Rates that move when a classifier
-    goes point to dependence. A refit that is no longer identified is run all the same, and named in the notes.
+    goes point to dependence. A refit that is no longer identified is run and named in the notes, but moves nothing.
     """
     fitted = Fitted.of(idata)
     design, seed = fitted.design, fitted.seed if random_seed is None else as_seed(random_seed)

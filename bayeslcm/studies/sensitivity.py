@@ -27,6 +27,7 @@ from bayeslcm.theory.draws import invalidity_draws
 from bayeslcm.theory.link import Link
 
 BASELINE = "baseline"
+UNIDENTIFIED = "not identified without it, so its shifts do not count"
 SAFE_K, SAFE_SHARE = 0.5, 0.4  # reweighting needs a smaller Pareto k, and keeps at least this share of the draws
 FOLLOWED = ("prevalence", "population_prevalence", "sensitivity", "specificity")
 
@@ -130,6 +131,7 @@ def assemble(
     found = xr.concat([part.reindex(quantity=names) for part in parts], pd.Index(list(results), name="scenario"))
     found["shift"] = found["median"] - found["median"][0]
     found["moved"] = (abs(found["shift"]) > shift) & (abs(found["shift"]) > shift_sds * found["sd"][0])
+    found["moved"] &= ~found["method"].str.contains(UNIDENTIFIED)
     found = found.merge(extra or xr.Dataset(), join="left").assign_attrs(interval=interval_label(ci_prob))
     farthest = abs(found["shift"]).fillna(-1).argmax("scenario")
     columns = {
@@ -143,7 +145,7 @@ def assemble(
     )
     moved = list(frame.index[frame["moved"]])
     lines = [
-        f"Of {len(results) - 1} scenarios, "
+        f"Of {len(results) - 1} scenario(s), "
         + (f"some moved {', '.join(moved)}." if moved else "none moved any conclusion."),
         f"A median has moved if it shifts by more than both {shift:g} and {shift_sds:g} posterior standard deviations. "
         f"Limits are those of {interval_label(ci_prob)} intervals.",

@@ -36,10 +36,7 @@ def _as_fitted(design: Design, data: Any) -> Ratings:
         )
     old = data.patterns
     classifier = pd.Index(names).get_indexer(pd.Index(data.classifiers))[old.classifier]
-    order = np.lexsort((classifier, old.row))
-    return replace(
-        data, classifiers=names, patterns=Patterns.from_lengths(old.lengths, classifier[order], old.result[order])
-    )
+    return replace(data, classifiers=names, patterns=Patterns.from_entries(len(old), old.row, classifier, old.result))
 
 
 def predict(idata: xr.DataTree, data: Ratings | pd.DataFrame | None = None, *, ci_prob: float = 0.95) -> Table:

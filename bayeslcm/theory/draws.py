@@ -95,13 +95,13 @@ def verification_of(idata: Any, by: By = None) -> Verification | None:
     if "gold" not in data or not data["count"].to_numpy()[data["gold"].to_numpy() >= 0].any():
         return None
     fitted = Fitted.of(idata)
-    if fitted.design.variant.panel:
-        raise LCMError("A panel's class changes between waves, so one gold column has no meaning. Pass a Link.")
-    return Verification(fitted, levels(fitted.design, by)[0])
+    return None if fitted.design.variant.panel else Verification(fitted, levels(fitted.design, by)[0])
 
 
 def check_condition_5(idata: xr.DataTree) -> Check:
     """Test against the gold-standard cases that the results are independent of the truth given the latent class."""
     if (verification := verification_of(idata)) is None:
-        raise LCMError("Testing condition (5) needs verified cases. Name their column with read_ratings(gold=...).")
+        raise LCMError(
+            "Testing condition (5) needs verified cases, and no panel. Name their column with read_ratings(gold=...)."
+        )
     return verification.condition_5()

@@ -20,6 +20,7 @@ CLASSES = ("negative", "positive")
 RATES = ("sensitivity", "specificity")
 UNIT = (0.0, 1.0)
 REAL = (-np.inf, np.inf)
+ACCURATE = (0.55, 0.97)  # where searches start a rate
 POOL_FROM = 5  # populations
 
 Coords = dict[str, Sequence[Any]]
@@ -94,7 +95,7 @@ class Variant:
         return []
 
     def blocks(self, layout: Layout) -> list[Block]:
-        rates = [Block(name, "classifier", layout.classifiers, ACCURACY, (0.55, 0.97)) for name in RATES]
+        rates = [Block(name, "classifier", layout.classifiers, ACCURACY, ACCURATE) for name in RATES]
         return [prevalence_block(layout), *rates]
 
     def constants(self, layout: Layout) -> Arrays:
@@ -170,7 +171,7 @@ def gather(xp: Any, vector: Tensor, index: Tensor) -> Tensor:
 
 def refuse_repeats(rows: Rows, layout: Layout, among: np.ndarray, variant: str) -> None:
     patterns = rows.patterns
-    repeated = patterns.classifier[1:][(np.diff(patterns.classifier) == 0) & (np.diff(patterns.row) == 0)]
+    repeated = patterns.classifier[patterns.repeated]
     if len(repeated := repeated[np.isin(repeated, among)]):
         raise LCMError(
             f"{layout.classifiers[repeated[0]]!r} rated a case more than once, and {variant} takes one result from "

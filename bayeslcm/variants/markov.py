@@ -6,12 +6,14 @@ from itertools import product
 from typing import Any
 
 import numpy as np
+import pandas as pd
 
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.likelihood.chain import Chain
 from bayeslcm.likelihood.rows import Arrays, Rows, Tensor
 from bayeslcm.priors.prior import ACCURACY, FLAT, Pooled
 from bayeslcm.variants.base import (
+    ACCURATE,
     CLASSES,
     POOL_FROM,
     RATES,
@@ -38,8 +40,8 @@ class Markov(Variant):
         How many earlier waves the class depends on.
     homogeneous : bool
         Whether the transition probabilities are the same at every step.
-    stationary_errors : bool
-        Whether an indicator's error rates are the same at every wave.
+    stationary_errors : bool or {"sensitivity", "specificity"}
+        Whether an indicator's error rates are the same at every wave, or the one rate that is.
     waves : dict, optional
         Each column's wave, or its (wave, indicator); waves run in order of first mention. By default the columns
         are the waves in order, or are named "indicator@wave" as `read_ratings` names those of a long panel.
@@ -51,7 +53,7 @@ class Markov(Variant):
 
     order: int = 1
     homogeneous: bool = True
-    stationary_errors: bool = True
+    stationary_errors: bool | str = True
     waves: Any = None
 
     assumption = "The latent class follows a Markov chain, and reports err independently given their wave's class."
@@ -59,10 +61,10 @@ class Markov(Variant):
     panel = True
 
     def __post_init__(self) -> None:
-        if self.order not in (1, 2) or not all(
-            isinstance(flag, bool) for flag in (self.homogeneous, self.stationary_errors)
-        ):
-            raise LCMError("Markov takes order 1 or 2, and True or False for homogeneous and stationary_errors.")
+        if self.order not in (1, 2) or self.homogeneous not in (True, False):
+            raise LCMError("Markov takes order 1 or 2, and True or False for homogeneous.")
+        if self.stationary_errors not in (True, False, *RATES):
+            raise LCMError(f"stationary_errors must be True, False, or one of {listing(RATES)}.")
         if self.waves is None:
             return
         if not isinstance(self.waves, Mapping) or any(np.shape(part) not in ((), (2,)) for part in self.waves.values()):
@@ -111,14 +113,12 @@ class Markov(Variant):
         labels = [f"{population}: {name}" for population in layout.populations for name in names] if many > 1 else names
         prior = Pooled(FLAT) if many >= POOL_FROM else FLAT
         transition = Block("transition", "history", labels, prior, (0.1, 0.9), aliases=names * many, pools=names * many)
-        if self.stationary_errors:
-            rates = [
-                Block(name, "indicator", list(dict.fromkeys(indicators)), ACCURACY, (0.55, 0.97)) for name in RATES
-            ]
-        else:
-            rates = [
-                Block(name, "classifier", layout.classifiers, ACCURACY, (0.55, 0.97), indicators) for name in RATES
-            ]
+        rates = [
+            Block(name, "indicator", list(dict.fromkeys(indicators)), ACCURACY, ACCURATE)
+            if self.stationary_errors in (True, name)
+            else Block(name, "classifier", layout.classifiers, ACCURACY, ACCURATE, indicators)
+            for name in RATES
+        ]
         return [prevalence_block(layout), *rates, transition]
 
     def constants(self, layout: Layout) -> Arrays:
@@ -128,30 +128,31 @@ class Markov(Variant):
         population = layout.population[:, None, None]
         later = many + population * len(place) + np.array([[place[name] for name in step] for step in steps])
         first = np.broadcast_to(population, (len(later), 1, 2**self.order))
-        wave = np.array([waves.index(name) for name in wave_of], np.uint32)
-        shared = list(dict.fromkeys(indicators))
-        rate = np.array([shared.index(name) for name in indicators]) if self.stationary_errors else np.arange(len(wave))
-        member = wave[:, None] == np.arange(len(waves))
+        wave = pd.Index(waves).get_indexer(pd.Index(wave_of)).astype(np.uint32)
+        indicator = pd.factorize(pd.Index(indicators))[0]
         return {
             "step_index": np.concatenate([first, later], axis=1),
-            "rate_index": rate,
             "wave": wave,
-            "wave_mean": np.unique(np.eye(rate.max() + 1)[rate].T @ (member / member.sum(0)), axis=1),
+            "by_wave": np.argsort(wave, kind="stable"),
+            **{
+                f"{name}_of": indicator if self.stationary_errors in (True, name) else np.arange(len(wave))
+                for name in RATES
+            },
         }
 
     def index(self, rows: Rows, layout: Layout, rate_group: np.ndarray) -> Arrays:
         return Chain.index(rows)
 
     def rates(self, xp: Any, values: Arrays, arrays: Arrays) -> Rates:
-        return Rates(
-            values["prevalence"][..., arrays["population"]], central_p(xp, values)[..., arrays["rate_index"], :]
-        )
+        by_classifier = {name: values[name][..., arrays[f"{name}_of"]] for name in RATES}
+        return Rates(values["prevalence"][..., arrays["population"]], central_p(xp, by_classifier))
 
     def form(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Chain:
         return Chain(_steps(xp, values, arrays), rates.p[..., 0, :, :], arrays["wave"], 2**self.order)
 
     def orientation(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Tensor:
-        return xp.dot(values["sensitivity"] + values["specificity"] - 1, arrays["wave_mean"])
+        p, order = rates.p[..., 0, :, :], arrays["by_wave"]
+        return xp.segment_sum((p[..., 1] - p[..., 0])[..., order], arrays["wave"][order], arrays["step_index"].shape[1])
 
     def report(self, xp: Any, values: Arrays, arrays: Arrays, layout: Layout) -> Reported:
         waves = self.schedule(layout.classifiers)[0]

@@ -83,5 +83,5 @@ class RandomEffects(Variant):
         return Mixture(merged(weight), merged(p))
 
     def refined(self) -> Self | None:
-        finer = self.nodes * 3 // 2
+        finer = max(self.nodes + 4, self.nodes * 3 // 2 - 8)
         return replace(self, nodes=finer) if finer <= MOST_NODES else None

@@ -1,0 +1,77 @@
+import arviz as az
+import numpy as np
+import pytest
+
+import bayeslcm as lcm
+
+TRUTH = lcm.Truth(lcm.Model(), {"prevalence": 0.3, "sensitivity": [0.9, 0.8, 0.7, 0.85, 0.6], "specificity": 0.92})
+
+
+@pytest.fixture(scope="module")
+def dentists():
+    return lcm.fit(lcm.Model(), lcm.example("dentistry")[1], random_seed=1)
+
+
+def test_independence_is_rejected_on_dentistry(dentists):
+    checks = lcm.check(dentists)
+    assert [name for name, check in checks.items() if not check.passed] == ["pairwise", "pattern_counts", "agreement"]
+    assert checks["pairwise"].details["pairs"][0] == ("dentist1", "dentist3")
+    assert list(checks["pattern_counts"].table.loc[["00000", "11111"], "expected"]) == pytest.approx(
+        [1836.27, 58.39], rel=0.02
+    )
+    assert "dentist1 with dentist3" in repr(lcm.invalidity(dentists))
+
+
+def test_independence_is_rejected_on_chlamydia(reference):
+    found = lcm.check(lcm.fit(lcm.Model(), lcm.read_ratings(reference("chlamydia_lcmr")), random_seed=1))
+    assert found["pairwise"].details["pairs"][0] == ("dna_probe", "culture") and not found["pattern_counts"].passed
+
+
+def test_independence_is_rarely_rejected_when_it_holds():
+    rejected = 0
+    for seed in range(60):
+        frame = lcm.simulate(TRUTH, n=[200, 1000, 5000][seed % 3], random_seed=seed)
+        if seed % 2:
+            frame["test2"] = frame["test2"].mask(np.random.default_rng(seed).random(len(frame)) < 0.3)
+        rejected += not lcm.check(lcm.fit(lcm.Model(), lcm.read_ratings(frame), draws=500, random_seed=seed)).passed
+    print(f"rejected {rejected} of 60")
+    assert rejected <= 6
+
+
+@pytest.mark.parametrize("rule", ["test1 == 1", "test1 != test2"])
+def test_testing_only_after_certain_results_is_no_misfit(rule):
+    frame = lcm.simulate(TRUTH, n=20_000, random_seed=1)
+    frame["test3"] = frame["test3"].where(frame.eval(rule))
+    checks = lcm.check(lcm.fit(lcm.Model(), lcm.read_ratings(frame), random_seed=1))
+    assert checks.passed and "'test3'" in checks["pairwise"].message
+
+
+def test_compare_agrees_with_arviz_on_expanded_cases(example_fit):
+    paired = example_fit("hiv")
+    fits = {"independent": lcm.fit(lcm.Model(), lcm.example("hiv")[1], random_seed=1), "paired": paired}
+    table = lcm.compare(fits)
+    assert list(table.index) == ["paired", "independent"]
+    loos = {name: az.loo(lcm.with_log_likelihood(idata), pointwise=True) for name, idata in fits.items()}
+    for name, loo in loos.items():
+        assert list(table.loc[name, ["elpd_loo", "se", "p_loo"]]) == pytest.approx([loo.elpd, loo.se, loo.p], abs=0.05)
+        assert table.loc[name, "pareto_k"] == pytest.approx(loo.pareto_k.max().item(), abs=0.1)
+    difference = loos["paired"].elpd_i - loos["independent"].elpd_i
+    assert table.loc["independent", "dse"] == pytest.approx(difference.std().item() * np.sqrt(428), abs=0.05)
+    assert table.loc["paired", "beta[ria_p24]"] == paired.posterior["beta"].sel(classifier="ria_p24").median()
+
+
+def test_a_log_linear_model_is_compared_on_the_results_alone():
+    frame = lcm.simulate(
+        lcm.Model(population="site"), {**TRUTH.parameters, "prevalence": [0.2, 0.6]}, 2000, random_seed=1
+    )
+    data = lcm.read_ratings(frame)
+    fits = {
+        repr(variant): lcm.fit(lcm.Model(variant, population="site"), data, random_seed=1)
+        for variant in (lcm.Independent(), lcm.LogLinear([]))
+    }
+    assert lcm.compare(fits)["elpd_diff"].max() < 1
+
+
+def test_fits_to_different_data_are_not_compared(example_fit):
+    with pytest.raises(lcm.LCMError, match="different data"):
+        lcm.compare({"a": example_fit("hearing"), "b": example_fit("grades")})

@@ -1,0 +1,186 @@
+"""What every variant must do. A new variant adds itself to VARIANTS."""
+
+import pickle
+from dataclasses import replace
+from itertools import product
+
+import numpy as np
+import pandas as pd
+import preliz as pz
+import pytest
+from scipy import stats
+
+import bayeslcm as lcm
+from bayeslcm.data.patterns import Patterns
+from bayeslcm.inference.target import Density, Target
+from bayeslcm.likelihood.rows import Rows, binary_patterns
+from bayeslcm.model.design import Design
+from bayeslcm.model.quantities import flattened, quantities
+from bayeslcm.variants.base import Variant
+
+NAMES = list("abcde")
+VARIANTS = {
+    "independent": lcm.Independent(),
+    "covariance": lcm.Covariance([("a", "b"), ("d", "c")]),
+    "overlapping": lcm.Covariance({"positive": [("a", "b"), ("b", "c"), ("a", "c")], "negative": [("d", "e")]}),
+    "positive_covariance": lcm.Covariance([("a", "c")], sign="positive"),
+    **{name: lcm.RandomEffects(name, nodes=60) for name in ("shared", "by_class", "by_classifier", "free")},
+    "finite_mixture": lcm.FiniteMixture(),
+    "log_linear": lcm.LogLinear(["U:a:b", "U:site", "site:c"]),
+    "markov": lcm.Markov(),
+    "second_order": lcm.Markov(order=2, homogeneous=False, stationary_errors=False),
+}
+CASES = pd.DataFrame(list(product(["north", "south"], [-1.0, 0.5, 2.0])), columns=["site", "x"])
+FORMULAS = {"prevalence": "x", "sensitivity": {"a": "x", "c": "x + C(site)"}, "specificity": {"b": "x"}}
+
+
+def composed(variant):
+    return lcm.Model(variant, population="site", covariates=FORMULAS if variant.takes_formulas else None)
+
+
+def noise(seed=0):
+    """Any results, with some missing."""
+    rng = np.random.default_rng(seed)
+    results = pd.DataFrame(rng.choice([0, 1, np.nan], (240, 5), p=[0.45, 0.4, 0.15]), columns=NAMES)
+    return lcm.read_ratings(results.join(pd.concat([CASES] * 40, ignore_index=True)), classifiers=NAMES)
+
+
+@pytest.fixture(params=VARIANTS)
+def variant(request):
+    return VARIANTS[request.param]
+
+
+@pytest.fixture(params=["plain", "composed"])
+def design(request, variant):
+    return Design.bind(composed(variant) if request.param == "composed" else lcm.Model(variant), noise())
+
+
+def table(design, values):
+    """P(pattern | group) and P(U = 1 | pattern, group), by (draw, group, pattern, ...)."""
+    logs, positive = design.evaluate(values, Rows.enumerate(np.arange(len(design.groups)), 5))
+    return np.exp(logs).reshape(len(values), -1, 32), np.nan_to_num(positive).reshape(
+        len(values), -1, 32, positive.shape[-1]
+    )
+
+
+def test_every_variant_is_listed():
+    shipped = {kind for kind in Variant.known.values() if kind.__module__.startswith("bayeslcm.")}
+    assert {type(variant) for variant in VARIANTS.values()} == shipped
+
+
+def test_probabilities_sum_to_one_over_the_whole_prior(design):
+    chances, _ = table(design, design.space.draw(np.random.default_rng(1), 200))
+    np.testing.assert_allclose(chances.sum(-1), 1, atol=1e-9)  # so no negative cell was clipped
+
+
+def test_a_missing_result_is_summed_out(design):
+    values, cells = design.space.starts(np.random.default_rng(2), 3), binary_patterns(5)
+    partial = np.random.default_rng(3).integers(-1, 2, (30, 5))
+    covered = ((partial[:, None] == cells) | (partial[:, None] < 0)).all(-1)
+    logs, _ = design.evaluate(values, Rows(Patterns.from_dense(partial), np.zeros(30, int), np.ones(30)))
+    np.testing.assert_allclose(np.exp(logs), table(design, values)[0][:, 0] @ covered.T, rtol=1e-9)
+
+
+def test_marginal_rates_match_enumeration(design):
+    values = design.space.starts(np.random.default_rng(4), 3)
+    chances, positive = table(design, values)
+    weight = np.exp(design.log_share(values)) if design.variant.models_covariates else design.size / design.size.sum()
+    waves = design.constants.get("wave", np.zeros(5, int))
+    one, zero = (
+        ((weight[..., None] * chances)[..., None] * part[..., waves]).sum(1) for part in (positive, 1 - positive)
+    )
+    found, cells = quantities(design, values, ("draw",)), binary_patterns(5)
+    np.testing.assert_allclose(found["alpha"], (zero * cells).sum(1) / zero.sum(1), atol=1e-6)
+    np.testing.assert_allclose(found["beta"], (one * (1 - cells)).sum(1) / one.sum(1), atol=1e-6)
+    np.testing.assert_allclose(found["prevalence"].to_numpy().reshape(3, -1)[:, waves], one.sum(1), atol=1e-9)
+
+
+@pytest.mark.parametrize("bayesian", [True, False])
+def test_gradients_match_finite_differences(design, bayesian):
+    target = Target(design, bayesian)
+    density = Density(target)
+    x = target.unconstrain(design.space.starts(np.random.default_rng(5), 1))[0]
+    height, gradient = density(x), density.gradient.copy()
+    numeric = [(density(x + step) - density(x - step)) / 2e-6 for step in 1e-6 * np.eye(len(x))]
+    np.testing.assert_allclose(gradient, numeric, rtol=1e-4, atol=1e-4)
+    if not bayesian:
+        assert height == pytest.approx(design.log_likelihood(target.constrain(x[None]))[0], abs=1e-5)
+
+
+def test_simulated_cases_follow_the_probabilities(design):
+    values, group = design.space.starts(np.random.default_rng(6), 1), len(design.groups) - 1
+    blank = Rows(Patterns.from_dense(np.zeros((40_000, 5), int)), np.full(40_000, group), np.ones(40_000))
+    latent, results = design.distribution(values).sample(blank, np.random.default_rng(7))
+    cell = 2 * (results.reshape(-1, 5) @ 2 ** np.arange(5)[::-1]) + latent[:, -1]
+    chances, positive = (part[0, group] for part in table(design, values))
+    expected = (chances[:, None] * np.column_stack([1 - positive[:, -1], positive[:, -1]])).ravel()
+    np.testing.assert_allclose(np.bincount(cell, minlength=64) / 40_000, expected, atol=4.5 * np.sqrt(0.25 / 40_000))
+    assert stats.chisquare(np.bincount(cell, minlength=64) + 1, 40_000 * expected + 1).pvalue > 1e-4
+
+
+@pytest.mark.parametrize(
+    ("variant", "none"),
+    [
+        (VARIANTS["covariance"], {"covariance": 0}),
+        (VARIANTS["overlapping"], {"covariance": 0}),
+        (VARIANTS["free"], {"loading": 0}),
+        (VARIANTS["finite_mixture"], {"share": 0}),
+        (lcm.Markov(stationary_errors=False), {"transition": [0, 1]}),
+        (lcm.LogLinear(["U:a:b"]), None),
+    ],
+)
+def test_zero_dependence_equals_independence(variant, none):
+    se, sp, cells = np.array([0.9, 0.8, 0.7, 0.85, 0.6]), np.array([0.95, 0.9, 0.8, 0.7, 0.99]), binary_patterns(5)
+    expected = 0.3 * np.where(cells, se, 1 - se).prod(1) + 0.7 * np.where(cells, 1 - sp, sp).prod(1)
+    if none is None:
+        one, zero = np.log(se / (1 - se)), np.log((1 - sp) / sp)
+        latent = (np.log(0.3 / 0.7) + np.log(se * (1 - se) / sp / (1 - sp)).sum() / 2) / 2
+        terms = {"U": latent, "a:b": 0, "U:a:b": 0, **dict(zip(NAMES, (one + zero) / 4, strict=True))}
+        parameters = {"coefficient": terms | {f"U:{name}": x for name, x in zip(NAMES, (one - zero) / 4, strict=True)}}
+    else:
+        parameters = {"prevalence": 0.3, "sensitivity": se, "specificity": sp} | none
+    truth = lcm.Truth(lcm.Model(variant), parameters, classifiers=NAMES)
+    np.testing.assert_allclose(table(truth.design, truth.values[None])[0][0, 0], expected, atol=1e-9)
+
+
+@pytest.mark.parametrize("name", ["independent", "overlapping", "by_class", "finite_mixture", "markov"])
+def test_the_sampled_prior_on_a_rate_is_the_one_stated(name):
+    priors = {"sensitivity": pz.Beta(14, 4), "specificity": pz.Beta(30, 2), "prevalence": pz.Beta(2, 5)}
+    nothing = replace(noise(), patterns=Patterns.from_dense(np.full((1, 5), -1)), pattern=np.zeros(240, int))
+    idata = lcm.fit(
+        lcm.Model(VARIANTS[name], priors=priors), nothing, allow_unidentified=True, random_seed=1, draws=2000
+    )
+    for quantity, prior in priors.items():
+        drawn = idata.posterior[quantity].to_numpy().reshape(8000, -1)[:, 0]
+        assert stats.kstest(drawn[::4], stats.beta(prior.alpha, prior.beta).cdf).pvalue > 1e-3
+
+
+def test_specifications_round_trip(variant):
+    key = "coefficient" if variant.models_covariates else "sensitivity"
+    model = replace(composed(variant), priors={key: {"a": pz.Truncated(pz.Normal(0.8, 0.1), 0.5, 1), "b": 0.9}})
+    assert lcm.Model.from_toml(model.to_toml()) == model == pickle.loads(pickle.dumps(model))
+    assert model != composed(variant)
+
+
+@pytest.mark.parametrize("name", [name for name in VARIANTS if name not in ("free", "second_order")])
+def test_simulated_parameters_are_recovered(name):
+    variant = replace(VARIANTS[name], nodes=16) if isinstance(VARIANTS[name], lcm.RandomEffects) else VARIANTS[name]
+    model, parameters = composed(variant), {}
+    space = Design.bind(model, noise()).space
+    chosen = {
+        "sensitivity": 0.85,
+        "specificity": 0.9,
+        "loading": 0.7,
+        "prevalence": [0.25, 0.6],
+        "transition": [0.15, 0.8] * 2,
+    }
+    for key, values in space.split(space.starts(np.random.default_rng(8), 1)[0]).items():
+        parameters[key] = chosen.get(key, values)
+    truth = lcm.Truth(model, parameters, classifiers=NAMES, cases=CASES)
+    frame = lcm.simulate(truth, n=12_000, random_seed=9)
+    frame[NAMES] = frame[NAMES].mask(np.random.default_rng(10).random((12_000, 5)) < 0.05)
+    idata = lcm.fit(model, lcm.read_ratings(frame), draws=400, random_seed=11)
+    drawn, true = flattened(idata.posterior.dataset, ("chain", "draw")), flattened(truth.quantities)
+    assert (abs(drawn.mean(("chain", "draw")) - true) <= 4 * drawn.std(("chain", "draw")) + 1e-6).all()
+    assert idata.posterior["alpha"].std(("chain", "draw")).max() < 0.05
+    assert (lcm.invalidity(idata, by="site")["invalidity_lower"] < 0).all()
