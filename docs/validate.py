@@ -178,7 +178,7 @@ def bluebirds(folder: Path) -> str:
     found = against_gold(idata, frame.groupby(["classifier", "error"])["wrong"].mean())
     missed = found[found["miss"] != 0]
     failed = f"\nThe fit fails the `{found['failed_checks'].iloc[0]}` check." if "failed_checks" in found else ""
-    return summary(found) + failed + (f"\n\n{listed(missed, 'Rater')}" if len(missed) else " No gold rate is missed.")
+    return summary(found) + failed + "\n\n" + (listed(missed, "Rater") if len(missed) else "No gold rate is missed.")
 
 
 def write(page: str, name: str, text: str) -> None:
