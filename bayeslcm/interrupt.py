@@ -1,5 +1,6 @@
 """Threads that stop promptly. Ctrl-C reaches only the main thread, and never compiled code."""
 
+import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
@@ -8,6 +9,10 @@ from contextlib import contextmanager
 import numpy as np
 
 _local = threading.local()
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 def stop_flag() -> np.ndarray:

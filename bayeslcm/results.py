@@ -35,7 +35,7 @@ class Table(pd.DataFrame):
 
 
 def _number(value: float) -> str:
-    return f"{value + 0.0:.2g}" if 0 < abs(value) < 0.001 else f"{value + 0.0:.3f}"
+    return f"{value:.2g}" if 1e-10 < abs(value) < 0.001 else f"{round(value, 3) + 0.0:.3f}"
 
 
 def table(frame: pd.DataFrame, notes: Iterable[str]) -> Table:

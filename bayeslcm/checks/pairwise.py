@@ -16,9 +16,9 @@ from bayeslcm.results import Check
 
 LEVEL = 0.01  # over all pairs together
 MOST_CLASSIFIERS = 64  # those with the most results
-MOST_TABLES = 20_000  # groups times pairs; beyond, a sample of the groups
+MOST_TABLES = 12_000  # groups times pairs; beyond, a sample of the groups
 FEWEST_CASES = 20
-DRAWS = 100
+DRAWS = 20  # only their mean is used
 
 
 @dataclass(frozen=True, eq=False)

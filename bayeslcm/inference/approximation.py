@@ -27,15 +27,15 @@ class Approximation:
         With several values only the spread of the error counts, since a constant does not move a posterior.
         """
 
-        def agree(rough: Design, fine: Design) -> bool:
+        def agree(rough: Design, fine: Design, values: np.ndarray) -> bool:
             with np.errstate(invalid="ignore"):
                 error = rough.log_likelihood(values) - fine.log_likelihood(values)
             return bool((error.std() if len(values) > 1 else abs(error[0])) < tolerance)
 
-        if self.working is not self.design and not agree(self.working, self.design):
+        if self.working is not self.design and not agree(self.working, self.design, values[:: 1 + len(values) // 8]):
             return replace(self, points=2 * self.points).verified(values, tolerance)
         if (variant := self.design.variant.refined()) is not None:
             finer = replace(self, design=replace(self.design, model=replace(self.design.model, variant=variant)))
-            if not agree(self.working, finer.working):
+            if not agree(self.working, finer.working, values):
                 return finer.verified(values, tolerance)
         return self

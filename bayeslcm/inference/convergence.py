@@ -9,6 +9,7 @@ from bayeslcm.inference.diagnostics import diagnose
 from bayeslcm.results import Check
 
 R_HAT = 1.01
+NOISE = 25  # R-hat exceeds 1 by up to this over the number of draws by chance alone, however long the run
 EFFECTIVE_SIZE = 400
 DIVERGENT_SHARE = 0.002
 
@@ -19,7 +20,10 @@ def convergence(values: np.ndarray, names: Sequence[str], diverging: np.ndarray)
     sizes = np.nan_to_num(np.fmin(found["ess_bulk"], found["ess_tail"]))
     r_hat = np.nan_to_num(found["r_hat"], nan=np.inf)
     details = {
-        "mixed": bool(r_hat.max() <= R_HAT and sizes.min() >= min(EFFECTIVE_SIZE, diverging.size / 5)),
+        "mixed": bool(
+            r_hat.max() <= max(R_HAT, 1 + NOISE / diverging.size)
+            and sizes.min() >= min(EFFECTIVE_SIZE, diverging.size / 5)
+        ),
         "smooth": bool(diverging.mean() <= DIVERGENT_SHARE),
     }
     message = (

@@ -9,16 +9,16 @@ from bayeslcm.errors import LCMError
 from bayeslcm.inference.approximation import Approximation
 from bayeslcm.inference.convergence import convergence
 from bayeslcm.inference.nuts import Chain, Settings
-from bayeslcm.inference.search import Modes, cores, search
+from bayeslcm.inference.search import Modes, search
 from bayeslcm.inference.target import Density, Target
-from bayeslcm.interrupt import checkpoint
+from bayeslcm.interrupt import checkpoint, cores
 from bayeslcm.model.design import Design
 from bayeslcm.model.tree import thinned
 from bayeslcm.progress import progress
 from bayeslcm.results import Check
 
 STARTS = 24
-ERROR_SPREAD = 0.1  # an error in the log density that varies by s moves no mean by more than s standard deviations
+ERROR_SPREAD = 0.05  # an error in the log density that varies by s moves no mean by more than s standard deviations
 RIVAL = 6.0  # a mode within this much log density of the best gets a chain
 RETRY_WORK = 2e11  # gradients times entries, about five minutes: a retry that would take more is not begun
 LOW_RANK_UP_TO = 100  # coordinates

@@ -1,6 +1,5 @@
 """The multi-start search for modes, shared by sampling and maximum likelihood."""
 
-import os
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,14 +7,10 @@ import numpy as np
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.lbfgs import maximise
 from bayeslcm.inference.target import Density, Target
-from bayeslcm.interrupt import checkpoint, in_worker, stop_flag, stopping
+from bayeslcm.interrupt import checkpoint, cores, in_worker, stop_flag, stopping
 from bayeslcm.model.design import Design
 
 THREADED_FROM = 3_000  # starts times entries; below it, starting a thread costs more than it saves
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 A state is the last `order` classes as bits, the newest lowest. Before the first wave it is zero.
 """
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
@@ -67,31 +68,34 @@ def _emit(
 def _smooth(
     step: np.ndarray, g: int, emission: np.ndarray, forward: np.ndarray, backward: np.ndarray, states: int
 ) -> float:
-    """Returns the row's log probability. Afterwards forward[t + 1] * backward[t + 1] is P(state at t | row), and
-    `emission` is divided by each wave's scale."""
-    waves, total, pending = len(emission), 0.0, 1.0
+    """Returns the row's log probability. Afterwards forward[t + 1] * backward[t + 1] is P(state at t | row).
+
+    Where the forward pass would underflow, it and that wave's `emission` are scaled up.
+    """
+    waves, taken, chance = len(emission), 0.0, 1.0
     for s in range(states):
-        forward[0, s], backward[waves, s] = s == 0, 1.0
+        forward[0, s] = s == 0
     for t in range(waves):
-        scale = 0.0
+        chance = 0.0
         for s in range(states // 2):  # states s and s + states / 2 forget their oldest class and merge
             other = s + states // 2
             one = forward[t, s] * step[g, t, s] + forward[t, other] * step[g, t, other]
             zero = forward[t, s] * (1 - step[g, t, s]) + forward[t, other] * (1 - step[g, t, other])
             forward[t + 1, 2 * s], forward[t + 1, 2 * s + 1] = zero * emission[t, 0], one * emission[t, 1]
-            scale += zero * emission[t, 0] + one * emission[t, 1]
-        pending *= scale
-        if pending < TINY:  # waves share a logarithm
-            total, pending = total + np.log(pending), 1.0
-        for s in range(states):
-            forward[t + 1, s] /= scale
-        for u in range(2):
-            emission[t, u] /= scale
+            chance += zero * emission[t, 0] + one * emission[t, 1]
+        if chance < TINY:
+            taken, chance = taken + math.log(TINY), chance / TINY
+            for s in range(states):
+                forward[t + 1, s] /= TINY
+            for u in range(2):
+                emission[t, u] /= TINY
+    for s in range(states):
+        backward[waves, s] = 1 / chance
     for t in range(waves - 1, 0, -1):
         for s in range(states):
             zero, one = _ahead(emission, backward, t, s, states)
             backward[t, s] = zero + step[g, t, s] * (one - zero)
-    return total + np.log(pending)
+    return taken + np.log(chance)
 
 
 @inline
@@ -150,8 +154,7 @@ def _evaluate(
         steps, chances = step[draw], p[draw]
         for row in range(len(group)):
             _emit(emission, chances, wave, classifier, result, start[row], start[row + 1])
-            value = _smooth(steps, group[row], emission, forward, backward, states)
-            log_probability[draw, row] = -np.inf if np.isnan(value) else value
+            log_probability[draw, row] = _smooth(steps, group[row], emission, forward, backward, states)
             for t in range(waves):
                 positive[draw, row, t] = _class_chance(forward, backward, t, 1, states)
     return 0.0

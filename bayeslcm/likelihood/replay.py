@@ -8,7 +8,7 @@ from bayeslcm.likelihood import normal
 from bayeslcm.likelihood.normal import FAR, cdf_and_density, quantile_and_slope
 from bayeslcm.native.calls import call, kernel
 
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, DOT, CALL, NDTR, NDTRI, EXP, LOG, SQRT, EXPIT, LOGIT = range(14)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, LINEAR, DOT, CALL, NDTR, NDTRI, EXP, LOG, SQRT, EXPIT, LOGIT = range(15)
 
 
 def _replay(
@@ -33,7 +33,7 @@ def _replay(
             for i in range(size):
                 x, y = value[a[i]], value[b[i]]
                 out[i] = x - y if operation == SUBTRACT else x / y if operation == DIVIDE else min(x, y)
-        elif operation == DOT:
+        elif operation <= DOT:
             ends = operands[steps[s, 5] :]
             for i in range(size):
                 total = 0.0
@@ -85,13 +85,16 @@ def _replay(
         elif operation == MINIMUM:
             for i in range(size):
                 adjoint[a[i] if value[a[i]] <= value[b[i]] else b[i]] += pull[i]
-        elif operation == DOT:
+        elif operation <= DOT:
             ends = operands[steps[s, 5] :]
             for i in range(size):
-                if pull[i] != 0:
+                weight = pull[i]
+                if weight != 0:
                     for at in range(ends[i], ends[i + 1]):
-                        adjoint[a[at]] += pull[i] * value[b[at]]
-                        adjoint[b[at]] += pull[i] * value[a[at]]
+                        adjoint[a[at]] += weight * value[b[at]]
+                    if operation == DOT:
+                        for at in range(ends[i], ends[i + 1]):
+                            adjoint[b[at]] += weight * value[a[at]]
         elif operation != CALL:
             for i in range(size):
                 adjoint[a[i]] += pull[i] * out[size + i]

@@ -105,18 +105,21 @@ class Tape:
     def maximum(self, a: Any, b: Any) -> Recorded:
         return -self.minimum(-a, -b)
 
-    def contract(self, a: np.ndarray, b: np.ndarray) -> Recorded:
-        """The sum of products over the last axis of two arrays of places."""
+    def contract(self, a: np.ndarray, b: np.ndarray, operation: int = op.LINEAR) -> Recorded:
+        """The sum of products over the last axis of two arrays of places. Under LINEAR, `b` is constant."""
         a, b = np.broadcast_arrays(a, b)
-        return self._record(op.DOT, a.shape[:-1], a, b, np.arange(0, a.size + 1, a.shape[-1]))
+        return self._record(operation, a.shape[:-1], a, b, np.arange(0, a.size + 1, a.shape[-1]))
 
     def dot(self, a: Any, b: Any) -> Recorded:
         left, right = self.places(a), np.swapaxes(self.places(b), -1, -2)
-        return self.contract(left[..., None, :], right[..., None, :, :] if left.ndim > 1 else right)
+        left, right = left[..., None, :], right[..., None, :, :] if left.ndim > 1 else right
+        if not isinstance(a, Recorded):
+            return self.contract(right, left)
+        return self.contract(left, right, op.DOT if isinstance(b, Recorded) else op.LINEAR)
 
     def segment_sum(self, values: Recorded, segment: np.ndarray, segments: int) -> Recorded:
         operands = np.broadcast_arrays(values.places, self.places(1.0))
-        return self._record(op.DOT, (segments,), *operands, np.searchsorted(segment, np.arange(segments + 1)))
+        return self._record(op.LINEAR, (segments,), *operands, np.searchsorted(segment, np.arange(segments + 1)))
 
     def stack(self, tensors: Sequence[Any], axis: int) -> Recorded:
         return Recorded(self, np.stack([self.places(tensor) for tensor in tensors], axis))

@@ -20,7 +20,7 @@ from bayeslcm.model.space import Space
 from bayeslcm.priors.prior import FLAT
 from bayeslcm.variants.base import Block, Layout, Rates, Variant, rates_vary
 
-CHUNK = 2_000_000  # numbers in the largest temporary array
+CHUNK = 500_000  # numbers in the largest temporary array
 
 
 @dataclass(frozen=True, eq=False)

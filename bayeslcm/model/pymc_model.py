@@ -38,7 +38,7 @@ def build(design: Design) -> Any:
             pm.Potential("orientation", pt.where((margins > 0).all(), 0.0, -np.inf))
         rates = design.variant.rates(symbolic, blocks, arrays)
         weight = arrays["size"] if rates.share is None else rates.share
-        for name, (coords, value) in reported(symbolic, design, values, rates, weight, arrays).items():
+        for name, (coords, value) in reported(symbolic, design, arrays, values, rates, weight).items():
             model.add_coords({dim: list(labels) for dim, labels in coords.items()})
             pm.Deterministic(name, value, dims=tuple(coords) or None)
         if design.variant.panel:

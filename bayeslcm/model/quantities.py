@@ -1,17 +1,20 @@
 """From parameter values to what is reported: marginal rates, Spencer's A and B, and each variant's own."""
 
-from collections.abc import Iterator
+from collections.abc import Callable
+from functools import partial
 from itertools import product
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from bayeslcm.interrupt import cores, in_worker, stopping
 from bayeslcm.likelihood import numeric
 from bayeslcm.likelihood.rows import Arrays, Tensor
 from bayeslcm.model.design import Design
 from bayeslcm.variants.base import RATES, Rates, Reported
 
+MOST_THREADS = 4  # each holds a chunk in memory
 BY_CLASSIFIER = ("alpha", "beta", "sensitivity", "specificity", "A", "B", "least_youden")
 
 
@@ -26,43 +29,52 @@ def margins(xp: Any, rates: Rates, weight: Tensor, vary: bool) -> Arrays:
         in_zero, in_one = (xp.dot(given[..., None, :, u], cells)[..., 0, :].reshape(p.shape) for u in (0, 1))
         p, shift = xp.stack([in_zero[..., 0], in_one[..., 1]], axis=-1), in_one - in_zero
         shift = xp.where(abs(shift) < 1e-12, 0, shift)  # rounding, where the model makes it zero
-    least = (rates.p[..., 1] - rates.p[..., 0]).min(-2)
+    least = (rates.p[..., 1] - rates.p[..., 0]).swapaxes(-1, -2).copy().min(-1)
     parts = (p[..., 0], 1 - p[..., 1], p[..., 1], 1 - p[..., 0], shift[..., 0], shift[..., 1], least)
     return {"prevalence": prevalence, **dict(zip(BY_CLASSIFIER, parts, strict=True))}
 
 
-def weighted_rates(design: Design, values: np.ndarray, seed: int | None) -> Iterator[tuple[Rates, np.ndarray]]:
-    """Chunks of draws: their rates, and their weights for the groups.
+def over_draws[T](
+    design: Design, values: np.ndarray, seed: int | None, compute: Callable[[np.ndarray, Rates, np.ndarray], T]
+) -> list[T]:
+    """`compute(chunk, its rates, its weights for the groups)` for each chunk of the draws.
 
     With a seed, a Bayesian bootstrap inside each population carries the uncertainty about the covariates.
     """
-    rng, population, size = np.random.default_rng(seed), design.layout.population, design.size
-    totals = np.bincount(population, size)
-    for chunk in design.chunks(values):
-        rates, weight = design.rates(chunk), size[None]
+    population, size = design.layout.population, design.size
+    totals, chunks = np.bincount(population, size), list(design.chunks(values))
+
+    def run(number: int) -> T:
+        rates, weight = design.rates(chunks[number]), size[None]
         if rates.share is not None:
             weight = rates.share
         elif seed is not None and len(size) > len(totals):
-            weight = rng.standard_gamma(size, (len(chunk), len(size)))
+            weight = np.random.default_rng([seed, 2, number]).standard_gamma(size, (len(chunks[number]), len(size)))
             weight *= (totals / numeric.segment_sum(weight, population, len(totals)))[:, population]
-        yield rates, weight
+        return compute(chunks[number], rates, weight)
+
+    if len(chunks) == 1 or in_worker():
+        return [run(number) for number in range(len(chunks))]
+    with stopping(min(cores(), MOST_THREADS)) as pool:
+        return list(pool.map(run, range(len(chunks))))
 
 
 def margins_by(design: Design, values: np.ndarray, level: np.ndarray, seed: int | None) -> Arrays:
     """`margins` within each level of the groups, by (draw, level, ...)."""
-    members = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1])
-    pieces = []
-    for rates, weight in weighted_rates(design, values, seed):
-        vary = design.rates_vary
+    members, vary = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1]), design.rates_vary
+
+    def by_level(_: np.ndarray, rates: Rates, weight: np.ndarray) -> Arrays:
         parts = [
             margins(numeric, Rates(rates.prevalence[:, m], rates.p[:, m] if vary else rates.p), weight[:, m], vary)
             for m in members
         ]
-        pieces.append({name: np.stack([part[name] for part in parts], axis=1) for name in parts[0]})
+        return {name: np.stack([part[name] for part in parts], axis=1) for name in parts[0]}
+
+    pieces = over_draws(design, values, seed, by_level)
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def reported(xp: Any, design: Design, values: Tensor, rates: Rates, weight: Tensor, arrays: Arrays) -> Reported:
+def reported(xp: Any, design: Design, arrays: Arrays, values: Tensor, rates: Rates, weight: Tensor) -> Reported:
     """Everything that a posterior holds, with its coordinates."""
     layout, space, blocks = design.layout, design.space, design.space.split(values)
     found: Reported = {
@@ -95,10 +107,9 @@ def coordinates(design: Design) -> dict[str, Any]:
 
 def quantities(design: Design, values: np.ndarray, dims: tuple[str, ...], seed: int | None = None) -> xr.Dataset:
     """`reported` for an array of values whose leading axes are `dims`."""
-    flat, pieces, at = values.reshape(-1, values.shape[-1]), [], 0
-    for rates, weight in weighted_rates(design, flat, seed):
-        pieces.append(reported(numeric, design, flat[at : at + len(rates.p)], rates, weight, design.constants))
-        at += len(rates.p)
+    pieces = over_draws(
+        design, values.reshape(-1, values.shape[-1]), seed, partial(reported, numeric, design, design.constants)
+    )
     variables, coords = {}, {dim: np.arange(size) for dim, size in zip(dims, values.shape, strict=False)}
     for name, (own, first) in pieces[0].items():
         joined = np.concatenate([piece[name][1] for piece in pieces])

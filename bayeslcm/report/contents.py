@@ -55,11 +55,7 @@ class Contents:
 
     @cached_property
     def invalidity(self) -> Table:
-        idata: Any = self.idata
-        if self.design.variant.panel:
-            idata = idata.copy()
-            idata["constant_data"] = idata["constant_data"].to_dataset().drop_vars("gold", errors="ignore")
-        return invalidity(idata, self.link, ci_prob=self.ci_prob)
+        return invalidity(self.idata, self.link, ci_prob=self.ci_prob)
 
     @property
     def basis(self) -> str:

@@ -13,8 +13,7 @@ import numpy as np
 
 from bayeslcm.errors import LCMError, require_whole
 from bayeslcm.files import atomic
-from bayeslcm.inference.search import cores
-from bayeslcm.interrupt import stopping
+from bayeslcm.interrupt import cores, stopping
 from bayeslcm.progress import progress
 from bayeslcm.seeds import as_seed
 

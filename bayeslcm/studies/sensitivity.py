@@ -131,13 +131,15 @@ def assemble(
     found = xr.concat([part.reindex(quantity=names) for part in parts], pd.Index(list(results), name="scenario"))
     found["shift"] = found["median"] - found["median"][0]
     found["moved"] = (abs(found["shift"]) > shift) & (abs(found["shift"]) > shift_sds * found["sd"][0])
-    found["moved"] &= ~found["method"].str.contains(UNIDENTIFIED)
+    counts = ~found["method"].str.contains(UNIDENTIFIED)
+    found["moved"] &= counts
     found = found.merge(extra or xr.Dataset(), join="left").assign_attrs(interval=interval_label(ci_prob))
-    farthest = abs(found["shift"]).fillna(-1).argmax("scenario")
+    farthest = abs(found["shift"]).where(counts).fillna(-1).argmax("scenario")
+    counted = found[["median", "lower", "upper"]].where(counts)
     columns = {
-        "median": found["median"][0], "smallest_median": found["median"].min("scenario"),
-        "largest_median": found["median"].max("scenario"), "lowest_limit": found["lower"].min("scenario"),
-        "highest_limit": found["upper"].max("scenario"), "moved": found["moved"].any("scenario"),
+        "median": found["median"][0], "smallest_median": counted["median"].min("scenario"),
+        "largest_median": counted["median"].max("scenario"), "lowest_limit": counted["lower"].min("scenario"),
+        "highest_limit": counted["upper"].max("scenario"), "moved": found["moved"].any("scenario"),
         "moved_most_by": found["scenario"][farthest], **(extra or {}),
     }  # fmt: skip
     frame = pd.DataFrame(

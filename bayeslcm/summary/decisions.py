@@ -11,7 +11,7 @@ from bayeslcm.data.patterns import Patterns
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.likelihood.rows import Rows
 from bayeslcm.model.layout import label
-from bayeslcm.model.quantities import weighted_rates
+from bayeslcm.model.quantities import over_draws
 from bayeslcm.model.tree import DRAWS, Fitted
 from bayeslcm.results import Table
 from bayeslcm.summary.draws import By, as_frame, describe, own_prevalence, posterior_of, publish, rate_draws
@@ -61,13 +61,16 @@ def combine(idata: xr.DataTree, classifiers: Sequence[str], *, ci_prob: float = 
         )
     lengths = np.repeat([len(members), len(members), 0], groups)  # all negative, all positive, and no result
     patterns = Patterns.from_lengths(lengths, np.tile(members, 2 * groups), np.repeat([0, 1], groups * len(members)))
-    index, pieces, at = design.index_of(Rows(patterns, np.tile(np.arange(groups), 3), np.ones(3 * groups))), [], 0
-    for rates, weight in weighted_rates(design, fitted.flat, fitted.seed):
-        log_probability, positive = design.distribution(fitted.flat[at : at + len(rates.p)]).evaluate(index)
+    index = design.index_of(Rows(patterns, np.tile(np.arange(groups), 3), np.ones(3 * groups)))
+
+    def by_class(chunk: np.ndarray, _: Any, weight: np.ndarray) -> np.ndarray:
+        log_probability, positive = design.distribution(chunk).evaluate(index)
         mass, positive = np.exp(log_probability) * np.tile(weight, 3), np.nan_to_num(positive[..., waves[0]])
-        pieces.append(np.stack([mass * (1 - positive), mass * positive], -1).reshape(len(mass), 3, groups, 2).sum(2))
-        at += len(mass)
-    joint = np.concatenate(pieces).reshape(*fitted.values.shape[:2], 3, 2)
+        return np.stack([mass * (1 - positive), mass * positive], -1).reshape(len(mass), 3, groups, 2).sum(2)
+
+    joint = np.concatenate(over_draws(design, fitted.flat, fitted.seed, by_class)).reshape(
+        *fitted.values.shape[:2], 3, 2
+    )
     none, every = joint[..., 0, :] / joint[..., 2, :], joint[..., 1, :] / joint[..., 2, :]
     accuracy = [[every[..., 1], 1 - every[..., 0]], [1 - none[..., 1], none[..., 0]]]
     labels = {"rule": ["serial", "parallel"], "quantity": ["sensitivity", "specificity"]}

@@ -14,8 +14,10 @@ from bayeslcm.model.design import CHUNK
 from bayeslcm.model.tree import Fitted
 from bayeslcm.results import Check
 
-SMOOTHING = 4.0  # the regression's weight in a cell, in verified cases
-PSEUDO_COUNT = 0.25  # in each cell of a classifier's table against V, so that an empty cell is not certain
+SMOOTHING = 2.0  # the regression's weight in a cell, in verified cases
+PSEUDO_COUNT = (
+    0.5  # Jeffreys' prior in each cell of a classifier's table against V, so that an empty one is not certain
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,7 +108,7 @@ class Verification:
             joint += rng.standard_gamma(PSEUDO_COUNT, joint.shape)  # (level, V, Y, draw, classifier)
             rates.append(np.stack([joint[:, v, 1 - v] / joint[:, v].sum(1) for v in (0, 1)], axis=-1).swapaxes(0, 1))
             classes = np.array([mass[..., cells].sum(-1) for cells in members])
-            classes += rng.standard_gamma(2 * PSEUDO_COUNT, classes.shape)
+            classes += rng.standard_gamma(PSEUDO_COUNT, classes.shape)
             prevalences.append((classes[:, 1] / classes.sum(1)).T)
         return np.concatenate(rates), np.concatenate(prevalences)
 

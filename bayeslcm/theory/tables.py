@@ -73,7 +73,9 @@ def _assumptions(draws: xr.Dataset) -> list[str]:
     if draws.attrs["source"] == "gold":
         return draws.attrs["notes"]
     if draws.attrs["source"] == "link":
-        return [f"{ASSUMES}, and that the link holds."]
+        if not any(draws[name].any() for name in LINK):
+            return ["The latent class is taken to be the true class, so invalidity is zero by assumption."]
+        return [f"{ASSUMES}, and that the link between them, as stated or estimated, holds for all cases."]
     return [f"{ASSUMES}, and that the two classes are positively associated."]
 
 

@@ -8,12 +8,13 @@ import xarray as xr
 
 from bayeslcm.errors import LCMError
 from bayeslcm.model.description import LINK
-from bayeslcm.model.quantities import weighted_rates
+from bayeslcm.model.quantities import over_draws
 from bayeslcm.model.tree import DRAWS, Fitted
 from bayeslcm.results import Table, tails
 from bayeslcm.summary.draws import as_frame, describe, publish, quantile
 from bayeslcm.theory.draws import invalidity_draws
 from bayeslcm.theory.link import Link
+from bayeslcm.variants.base import Rates
 
 ATOMS = 128  # covariate rows beyond this are merged with their neighbours in rank
 MOST_SORTED = 100_000_000  # draws times rates; beyond, the covariates' distribution is taken from fewer draws
@@ -37,17 +38,20 @@ def covariance_bound(score: np.ndarray, weight: np.ndarray, v: np.ndarray, inver
 
 def _covariate_atoms(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
     """Scores and weights by (draw, classifier, class, atom)."""
-    design, scores, weights = fitted.design, [], []
+    design = fitted.design
     if not design.rates_vary:
         return np.zeros((1, 1, 2, 1)), np.ones((1, 1, 2, 1))
     values = fitted.thinned(max(100, MOST_SORTED // (2 * len(design.groups) * len(design.layout.classifiers))))
     begins = np.unique(np.linspace(0, len(design.groups), ATOMS, endpoint=False).astype(int))
-    for rates, size in weighted_rates(design, values, fitted.seed):
+
+    def atoms(_: np.ndarray, rates: Rates, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         score = np.moveaxis(rates.p, 1, -1)
         order = np.argsort(-score, axis=-1)
         weight = np.take_along_axis(np.moveaxis(rates.given_class(np, size), 1, -1)[:, None], order, -1)
-        weights.append(np.add.reduceat(weight, begins, -1))
-        scores.append(np.add.reduceat(weight * np.take_along_axis(score, order, -1), begins, -1) / weights[-1])
+        merged = np.add.reduceat(weight, begins, -1)
+        return np.add.reduceat(weight * np.take_along_axis(score, order, -1), begins, -1) / merged, merged
+
+    scores, weights = zip(*over_draws(design, values, fitted.seed, atoms), strict=True)
     nearest = np.linspace(0, len(values) - 1, len(fitted.flat)).round().astype(int)
     return np.concatenate(scores)[nearest], np.concatenate(weights)[nearest]
 

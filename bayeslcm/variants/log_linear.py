@@ -114,10 +114,10 @@ class LogLinear(Variant):
         joint = _joint(xp, values, arrays)
         by_class = joint.sum(-2)
         share = by_class.sum(-1)
-        return Rates(by_class[..., 1] / share, xp.dot(arrays["results"], joint) / by_class[..., None, :], share)
+        return Rates(by_class[..., 1] / share, xp.dot(arrays["results"], joint) / by_class[..., None, :], share, joint)
 
     def form(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Cells:
-        return Cells(_joint(xp, values, arrays) / rates.share[..., None, None])  # type: ignore[index]
+        return Cells(rates.joint / rates.share[..., None, None])  # type: ignore[index]
 
     def without(self, classifier: str) -> Variant:
         return LogLinear([rest for term in self.terms if (rest := [name for name in term if name != classifier])])

@@ -70,7 +70,7 @@ class RandomEffects(Variant):
 
     def constants(self, layout: Layout) -> Arrays:
         # Evenly spaced nodes converge exponentially here and, unlike Gauss-Hermite's, waste none in the far tails.
-        reach = min(8, 4.8 * (self.nodes / 16) ** 0.2)
+        reach = min(8, 4.3 * (self.nodes / 16) ** 0.3)
         nodes = np.linspace(-reach, reach, self.nodes)
         weights = np.exp(-(nodes**2) / 2)
         return {"loading_index": self._index(layout), "nodes": nodes, "node_weights": weights / weights.sum()}
