@@ -9,7 +9,6 @@ from posterior import discrepancy
 from store import OURS, middle
 from workloads import WORKLOADS
 
-BEGIN, END = "<!-- benchmarks:begin -->", "<!-- benchmarks:end -->"
 NAMES = {"pymc": "PyMC + nutpie", "stan": "Stan", "jags": "JAGS", "stepmix": "StepMix", "polca": "poLCA"}
 NAMES |= {"depmixs4": "depmixS4", OURS: OURS}
 QUICK_PEER = 0.5  # seconds; against a quicker peer, the target is half its speed
@@ -133,9 +132,10 @@ def render() -> str:
     )
 
 
-def write(page: Path, tables: str) -> None:
-    """Replace what lies between the markers, or add a section that has them."""
+def write(page: Path, tables: str, section: str = "benchmarks") -> None:
+    """Replace what lies between the section's markers, adding them if need be."""
+    begin, end = (f"<!-- {section}:{mark} -->" for mark in ("begin", "end"))
     text = page.read_text() if page.exists() else "# Speed\n"
-    if BEGIN not in text:
-        text += f"\n## Measurements\n\n{BEGIN}\n{END}\n"
-    page.write_text(f"{text[: text.index(BEGIN)]}{BEGIN}\n{tables}\n{text[text.index(END) :]}")
+    if begin not in text:
+        text += f"\n{begin}\n{end}\n"
+    page.write_text(f"{text[: text.index(begin)]}{begin}\n{tables}\n{text[text.index(end) :]}")

@@ -22,7 +22,7 @@ def _pointwise(fitted: Fitted, rows: np.ndarray) -> Iterator[tuple[np.ndarray, n
     """For pieces of the rows: log P(results | covariates), and log P(covariates) where modelled; by (row, draw)."""
     design, values = fitted.design, fitted.flat
     log_share = design.log_share(values)
-    for piece in np.array_split(rows, 1 + len(rows) * len(values) // (20 * CHUNK)):
+    for piece in np.array_split(rows, 1 + len(rows) * len(values) // (10 * CHUNK)):
         yield design.evaluate(values, design.rows.take(piece))[0].T, log_share[:, design.result_rows.group[piece]].T
 
 

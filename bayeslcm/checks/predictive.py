@@ -41,10 +41,7 @@ def pattern_counts(design: Design, values: np.ndarray, rng: np.random.Generator)
     strata = Strata(design)
     if strata.cells > MOST_CELLS or strata.repeats:
         return Check("pattern_counts", "skipped", "There are too many possible patterns to list; see agreement.")
-    rows, stratum = strata.table
-    chances = np.exp(design.evaluate(thinned(values, DRAWS), rows)[0])
-    parts = zip(strata.size.astype(int), np.split(chances, np.flatnonzero(np.diff(stratum)) + 1, axis=1), strict=True)
-    replicated = np.hstack([rng.multinomial(size, part / part.sum(1, keepdims=True)) for size, part in parts])
+    rows, (expected, replicated) = strata.table[0], strata.replicate(thinned(values, DRAWS), rng)
     layout, (outcome, group) = design.layout, np.divmod(rows.group, len(design.groups))
     keys = (
         {"population": np.array(layout.populations, object)[layout.population[group]]}
@@ -58,8 +55,7 @@ def pattern_counts(design: Design, values: np.ndarray, rng: np.random.Generator)
         keys["gold"] = np.array([*".01"])[outcome]
     cell, index = pd.MultiIndex.from_arrays(list(keys.values())).factorize()
     observed, expected, replicated = (
-        np.array([np.bincount(cell, line) for line in part])
-        for part in (rows.count[None], chances * strata.size[stratum], replicated)
+        np.array([np.bincount(cell, line) for line in part]) for part in (rows.count[None], expected, replicated)
     )
     p_value = float((_deviance(replicated, expected) >= _deviance(observed, expected)).mean())
     index = index.set_names(list(keys))

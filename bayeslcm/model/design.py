@@ -20,7 +20,7 @@ from bayeslcm.model.space import Space
 from bayeslcm.priors.prior import FLAT
 from bayeslcm.variants.base import Block, Layout, Rates, Variant, rates_vary
 
-CHUNK = 500_000  # numbers in the largest temporary array
+CHUNK = 1_000_000  # numbers in the largest temporary array
 
 
 @dataclass(frozen=True, eq=False)
@@ -146,25 +146,25 @@ class Design:
         return self.form(numeric, self.space.split(values), self.rates(values), self.constants)
 
     @cached_property
-    def _numbers_per_draw(self) -> int:
+    def _form_size(self) -> int:
         form = self.distribution(self.space.starts(np.random.default_rng(0), 1))
-        largest = max(np.size(part) for part in (*vars(form).values(), 0))
-        return int(largest + len(self.groups) * 4 + np.size(self.constants.get("cell_first", 0)))
+        return int(max(np.size(part) for part in (*vars(form).values(), self.constants.get("cell_first", 0))))
 
     def chunks(self, values: np.ndarray, per_draw: int = 0) -> Iterator[np.ndarray]:
-        """The draws in pieces small enough to compute with at once."""
-        step = max(1, CHUNK // (self._numbers_per_draw + per_draw))
+        """The draws in pieces small enough to hold their rates at once, and `per_draw` more numbers for each."""
+        groups, classifiers = len(self.groups), len(self.layout.classifiers)
+        cells = 2**classifiers if self.variant.models_covariates else classifiers if self.rates_vary else 1
+        step = max(1, CHUNK // (2 * (groups * cells + classifiers) + per_draw))
         return (values[at : at + step] for at in range(0, len(values), step))
 
     def evaluate(self, values: np.ndarray, rows: Rows | None = None) -> tuple[np.ndarray, np.ndarray]:
         """log P(row | group) by (draw, row), and P(U = 1 | row) by (draw, row, wave)."""
-        index = self.index if rows is None else self.index_of(rows)
-        parts = [self.distribution(chunk).evaluate(index) for chunk in self.chunks(values)]
-        return (
-            parts[0]
-            if len(parts) == 1
-            else (np.concatenate([p[0] for p in parts]), np.concatenate([p[1] for p in parts]))
-        )
+        return self.evaluate_index(values, self.index if rows is None else self.index_of(rows))
+
+    def evaluate_index(self, values: np.ndarray, index: Arrays) -> tuple[np.ndarray, np.ndarray]:
+        parts = [self.distribution(chunk).evaluate(index) for chunk in self.chunks(values, self._form_size)]
+        logs, positives = zip(*parts, strict=True)
+        return parts[0] if len(parts) == 1 else (np.concatenate(logs), np.concatenate(positives))
 
     def log_share(self, values: np.ndarray) -> np.ndarray:
         """log P(group) by (draw, group) where the variant models it, otherwise zero."""

@@ -24,9 +24,8 @@ def margins(xp: Any, rates: Rates, weight: Tensor, vary: bool) -> Arrays:
     p = rates.p[..., 0, :, :]
     shift = xp.zeros_like(p)
     if vary:
-        given = rates.given_class(xp, weight)
-        cells = rates.p.reshape((*rates.p.shape[:-2], -1))
-        in_zero, in_one = (xp.dot(given[..., None, :, u], cells)[..., 0, :].reshape(p.shape) for u in (0, 1))
+        means = rates.averaged(xp, weight)
+        in_zero, in_one = means[..., 0, :, :], means[..., 1, :, :]
         p, shift = xp.stack([in_zero[..., 0], in_one[..., 1]], axis=-1), in_one - in_zero
         shift = xp.where(abs(shift) < 1e-12, 0, shift)  # rounding, where the model makes it zero
     least = (rates.p[..., 1] - rates.p[..., 0]).swapaxes(-1, -2).copy().min(-1)

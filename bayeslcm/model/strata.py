@@ -67,6 +67,14 @@ class Strata:
         place += (self.seen.group >= 2 * groups) * 2**seen.lengths + begin[self.of_row]
         return Rows(patterns, group, np.bincount(place, self.seen.count, len(stratum))), stratum
 
+    def replicate(self, values: np.ndarray, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """The expected counts of `table`, and simulated ones, by (draw, row)."""
+        rows, stratum = self.table
+        chances = np.exp(self.design.evaluate(values, rows)[0])
+        parts = zip(self.size.astype(int), np.split(chances, np.flatnonzero(np.diff(stratum)) + 1, axis=1), strict=True)
+        simulated = [rng.multinomial(size, part / part.sum(1, keepdims=True)) for size, part in parts]
+        return chances * self.size[stratum], np.hstack(simulated)
+
     def saturated(self) -> tuple[float, float]:
         """The log-likelihood of a perfect fit, and its number of parameters."""
         count, design = self.seen.count, self.design

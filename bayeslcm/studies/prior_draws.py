@@ -1,16 +1,19 @@
 """Draws from the prior, with the labels oriented as in a fit."""
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
+from bayeslcm.data.patterns import Patterns
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, require_whole
 from bayeslcm.likelihood import numeric
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import quantities
+from bayeslcm.model.strata import Strata
 from bayeslcm.model.tree import DRAWS
 from bayeslcm.seeds import as_seed
 
@@ -38,13 +41,13 @@ def prior_predictive(model: Model, data: Ratings, *, draws: int = 1000, random_s
     require_whole("draws", draws)
     design, rng = Design.bind(model, data), np.random.default_rng(as_seed(random_seed))
     values, rows, names = oriented_prior(design, rng, draws), design.result_rows, design.layout.classifiers
-    cases = rows.take(np.repeat(np.arange(len(rows)), rows.count.astype(np.int64)))
+    strata = Strata(design)
 
-    def counts(result: np.ndarray) -> np.ndarray:
-        patterns = cases.patterns
-        positives = np.bincount(patterns.row, result, len(cases))
-        unanimous = np.count_nonzero((positives == 0) | (positives == patterns.lengths))
-        return np.append(np.bincount(patterns.classifier, result, len(names)), unanimous).astype(np.int64)
+    def counts(patterns: Patterns, count: np.ndarray) -> np.ndarray:
+        positives = np.bincount(patterns.row, patterns.result, len(patterns))
+        unanimous = count @ ((positives == 0) | (positives == patterns.lengths))
+        by_classifier = np.bincount(patterns.classifier, patterns.result * count[patterns.row], len(names))
+        return np.append(by_classifier, unanimous).astype(np.int64)
 
     def dataset(found: np.ndarray, dims: tuple[str, ...]) -> xr.Dataset:
         return xr.Dataset(
@@ -52,6 +55,14 @@ def prior_predictive(model: Model, data: Ratings, *, draws: int = 1000, random_s
             {"classifier": list(names)},
         )
 
-    simulated = np.array([[counts(design.distribution(draw[None]).sample(cases, rng)[1]) for draw in values]])
+    if strata.cells < data.cases:
+        tables = (
+            table for chunk in design.chunks(values, int(strata.cells)) for table in strata.replicate(chunk, rng)[1]
+        )
+        simulated = np.array([[counts(strata.table[0].patterns, table) for table in tables]])
+    else:
+        cases = rows.take(np.repeat(np.arange(len(rows)), rows.count.astype(np.int64)))
+        results = (design.distribution(draw[None]).sample(cases, rng)[1] for draw in values)
+        simulated = np.array([[counts(replace(cases.patterns, result=y), np.ones(len(cases))) for y in results]])
     groups = {"prior": quantities(design, values[None], DRAWS), "prior_predictive": dataset(simulated, DRAWS)}
-    return xr.DataTree.from_dict(groups | {"observed_data": dataset(counts(cases.patterns.result), ())})
+    return xr.DataTree.from_dict(groups | {"observed_data": dataset(counts(rows.patterns, rows.count), ())})

@@ -64,7 +64,7 @@ def combine(idata: xr.DataTree, classifiers: Sequence[str], *, ci_prob: float = 
     index = design.index_of(Rows(patterns, np.tile(np.arange(groups), 3), np.ones(3 * groups)))
 
     def by_class(chunk: np.ndarray, _: Any, weight: np.ndarray) -> np.ndarray:
-        log_probability, positive = design.distribution(chunk).evaluate(index)
+        log_probability, positive = design.evaluate_index(chunk, index)
         mass, positive = np.exp(log_probability) * np.tile(weight, 3), np.nan_to_num(positive[..., waves[0]])
         return np.stack([mass * (1 - positive), mass * positive], -1).reshape(len(mass), 3, groups, 2).sum(2)
 

@@ -59,7 +59,7 @@ def predict(idata: xr.DataTree, data: Ratings | pd.DataFrame | None = None, *, c
     values, pieces = fitted.thinned(max(FEWEST_DRAWS, MOST_EVALUATIONS // len(design.rows))), []
     waves = idata["posterior"].coords.get("wave")
     per_row = len(values) * (1 if waves is None else len(waves))
-    for rows in np.array_split(np.arange(len(design.rows)), 1 + len(design.rows) * per_row // (20 * CHUNK)):
+    for rows in np.array_split(np.arange(len(design.rows)), 1 + len(design.rows) * per_row // (10 * CHUNK)):
         positive = np.ascontiguousarray(design.evaluate(values, design.rows.take(rows))[1].transpose(1, 2, 0))
         pieces.append(np.stack([positive.mean(-1), *np.quantile(positive, ends, axis=-1)], axis=-1))
     by_row = np.concatenate([*pieces, np.full_like(pieces[0][:1], np.nan)])  # a row in no group has place -1

@@ -14,6 +14,7 @@ from bayeslcm.model.design import CHUNK
 from bayeslcm.model.tree import Fitted
 from bayeslcm.results import Check
 
+MOST_CELL_DRAWS, FEWEST_DRAWS = 4_000_000, 500  # with over 1,000 cells, fewer distinct draws are made and reused
 SMOOTHING = 2.0  # the regression's weight in a cell, in verified cases
 PSEUDO_COUNT = (
     0.5  # Jeffreys' prior in each cell of a classifier's table against V, so that an empty one is not certain
@@ -82,7 +83,8 @@ class Verification:
 
         Each draw imputes V in the unverified cases, then takes a Bayesian bootstrap of all cases.
         """
-        (rows, cases), total = self._cells, len(self.fitted.flat)
+        (rows, cases), wanted = self._cells, len(self.fitted.flat)
+        total = min(wanted, max(FEWEST_DRAWS, MOST_CELL_DRAWS // len(rows)))
         open_cells = np.flatnonzero(cases[:, 0])
         features, slopes, root = self._regression()
         features, (unverified, negative, positive) = features[open_cells], cases[open_cells].T
@@ -110,7 +112,8 @@ class Verification:
             classes = np.array([mass[..., cells].sum(-1) for cells in members])
             classes += rng.standard_gamma(PSEUDO_COUNT, classes.shape)
             prevalences.append((classes[:, 1] / classes.sum(1)).T)
-        return np.concatenate(rates), np.concatenate(prevalences)
+        repeated = np.arange(wanted) % total
+        return np.concatenate(rates)[repeated], np.concatenate(prevalences)[repeated]
 
     def notes(self) -> list[str]:
         (rows, cases), names = self._cells, self.fitted.design.layout.classifiers

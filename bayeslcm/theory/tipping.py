@@ -1,6 +1,6 @@
 """What is left of optimism when the results, or the covariates, know more about the truth than the latent class."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
@@ -24,16 +24,22 @@ RELAXED = {
 }
 
 
-def covariance_bound(score: np.ndarray, weight: np.ndarray, v: np.ndarray, inverse_gamma: Any) -> np.ndarray:
-    """The largest Cov(Y, V | class) when odds of V given an atom are within a factor Gamma of the odds of `v`.
+def covariance_bound(score: np.ndarray, weight: np.ndarray, v: np.ndarray) -> Callable[[Any], np.ndarray]:
+    """The largest Cov(Y, V | class), as a function of 1 / Gamma, if the odds of V given an atom are that close to `v`'s.
 
     Atoms run along the last axis by falling `score`, their P(Y = 1). Rising scores give the smallest covariance.
     """
-    with np.errstate(invalid="ignore"):
-        low, high = v * inverse_gamma / (v * inverse_gamma + 1 - v), v / (v + (1 - v) * inverse_gamma)
-        share = (v - low) / (high - low)
-    taken = np.clip(share[..., None] - (weight.cumsum(-1) - weight), 0, weight)
-    return np.nan_to_num((high - low) * ((taken * score).sum(-1) - share * (weight * score).sum(-1)))
+    score, weight = (np.ascontiguousarray(np.moveaxis(part, -1, 0)) for part in np.broadcast_arrays(score, weight))
+    before, mean = weight.cumsum(0) - weight, (weight * score).sum(0)
+
+    def bound(inverse_gamma: Any) -> np.ndarray:
+        low = v * inverse_gamma / (v * inverse_gamma + 1 - v + 1e-300)
+        spread = v / (v + (1 - v) * inverse_gamma + 1e-300) - low
+        share = (v - low) / (spread + 1e-300)
+        top = sum(np.minimum(np.maximum(share - b, 0), w) * s for b, w, s in zip(before, weight, score, strict=True))
+        return spread * (top - share * mean)
+
+    return bound
 
 
 def _covariate_atoms(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
@@ -47,7 +53,7 @@ def _covariate_atoms(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
     def atoms(_: np.ndarray, rates: Rates, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         score = np.moveaxis(rates.p, 1, -1)
         order = np.argsort(-score, axis=-1)
-        weight = np.take_along_axis(np.moveaxis(rates.given_class(np, size), 1, -1)[:, None], order, -1)
+        weight = np.take_along_axis(rates.given_class(np, size)[:, None], order, -1)
         merged = np.add.reduceat(weight, begins, -1)
         return np.add.reduceat(weight * np.take_along_axis(score, order, -1), begins, -1) / merged, merged
 
@@ -91,15 +97,16 @@ def tipping_draws(
         (np.array([1.0, 0.0]), np.stack([p, 1 - p], -1)) if relax == "results" else _covariate_atoms(Fitted.of(idata))
     )
 
+    bounds = {step: covariance_bound(score[..., ::step], weight[..., ::step], v) for step in (1, -1)}
+
     def extreme(inverse_gamma: Any, step: int) -> np.ndarray:
-        return (classes * covariance_bound(score[..., ::step], weight[..., ::step], v, inverse_gamma)).sum(
-            -1, keepdims=True
-        )
+        parts = classes * bounds[step](inverse_gamma)
+        return parts[..., :1] + parts[..., 1:]
 
     slack, points = (true_rate - flat(like)) * truths, []  # optimism lasts while the covariance is below this
     for allowed in np.split(slack, 2, axis=-1):
         safe, unsafe = np.ones_like(allowed), np.zeros_like(allowed)
-        for _ in range(32):
+        for _ in range(24):
             holds = extreme(middle := (safe + unsafe) / 2, 1) <= allowed
             safe, unsafe = np.where(holds, middle, safe), np.where(holds, unsafe, middle)
         points.append(np.where(extreme(0.0, 1) <= allowed, np.inf, 1 / safe))

@@ -63,14 +63,14 @@ class Rates(NamedTuple):
         return xp.stack([1 - self.prevalence, self.prevalence], axis=-1)
 
     def given_class(self, xp: Any, weight: Tensor) -> Tensor:
-        """P(group | class) by (group, class), for groups of the given weights."""
-        joint = weight[..., None] * (self.classes(xp) + 1e-150)
-        return joint / joint.sum(-2, keepdims=True)
+        """P(group | class) by (class, group), for groups of the given weights."""
+        joint = weight[..., None, :] * (xp.stack([1 - self.prevalence, self.prevalence], axis=-2) + 1e-150)
+        return joint / joint.sum(-1, keepdims=True)
 
-    def marginal(self, xp: Any, weight: Tensor) -> Tensor:
-        """`p` with the groups averaged out."""
-        given = self.given_class(xp, weight)
-        return xp.stack([xp.dot(given[..., None, :, u], self.p[..., u])[..., 0, :] for u in (0, 1)], axis=-1)
+    def averaged(self, xp: Any, weight: Tensor) -> Tensor:
+        """`p` averaged over each class's groups, by (class averaged over, classifier, class)."""
+        means = xp.dot(self.given_class(xp, weight), merged(self.p))
+        return means.reshape((*means.shape[:-1], -1, 2))
 
 
 @dataclass(frozen=True)
@@ -126,8 +126,8 @@ class Variant:
         """Margins that must be positive: here the mean of the marginal 1 - alpha - beta."""
         if not rates_vary(self, arrays):
             return (values["sensitivity"] + values["specificity"] - 1).mean(-1, keepdims=True)
-        p = rates.marginal(xp, arrays["size"] if rates.share is None else rates.share)
-        return (p[..., 1] - p[..., 0]).mean(-1, keepdims=True)
+        p = rates.averaged(xp, arrays["size"] if rates.share is None else rates.share)
+        return (p[..., 1, :, 1] - p[..., 0, :, 0]).mean(-1, keepdims=True)
 
     def report(self, xp: Any, values: Arrays, arrays: Arrays, layout: Layout) -> Reported:
         """Derived quantities for the posterior."""

@@ -143,7 +143,7 @@ def test_the_covariance_bound_is_a_linear_programs():
         )
         limits = v / (v + (1 - v) * gamma), v * gamma / (v * gamma + 1 - v)
         best = -linprog(-weight * score, A_eq=[weight], b_eq=[v], bounds=limits).fun - v * weight @ score
-        assert covariance_bound(score, weight, np.array(v), 1 / gamma) == pytest.approx(best, abs=1e-9)
+        assert covariance_bound(score, weight, np.array(v))(1 / gamma) == pytest.approx(best, abs=1e-9)
 
 
 def test_default_intervals_against_the_published_gold_standards(example_fit):
