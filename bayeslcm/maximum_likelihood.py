@@ -47,7 +47,8 @@ class MaximumLikelihood:
         parts = {"estimate": self.estimates, "standard_error": self.standard_errors, "boundary": self.boundary}
         shown = [name for name in self.estimates.data_vars if name not in ("A", "B", "least_youden")]
         frame = pd.DataFrame({name: flattened(part[shown]).to_pandas() for name, part in parts.items()})
-        fit = f"Log-likelihood {self.log_likelihood:.3f}, G² {self.g2:.3f} on {self.df:g} df, AIC {self.aic:.2f}, BIC {self.bic:.2f}."
+        fit = f"Log-likelihood {self.log_likelihood:.3f}, G² {self.g2:.3f} on {self.df:g} df, "
+        fit += f"AIC {self.aic:.2f}, BIC {self.bic:.2f}."
         return table(frame, [fit, *self.notes])
 
     def __repr__(self) -> str:

@@ -51,6 +51,7 @@ def calls(cases: int, classifiers: int, folder: Path) -> dict:
     idata = lcm.fit(model, data, **quiet)
     sensitivity = lcm.prior_sensitivity(idata, **quiet)
     study = partial(lcm.simulation_study, truth, grid={"n": [cases]}, replicates=50, **quiet)
+    of_model = ["fit_ml", "identifiability", "prior_predictive"]
     of_fit = ["error_rates", "invalidity", "invalidity_draws", "extents", "check_condition_5", "check", "predict"]
     of_fit += ["predictive_values", "likelihood_ratios", "plot_error_rates", "plot_invalidity", "plot_counts"]
     of_fit += ["plot_prior_posterior", "plot_residual_correlations", "plot_link"]
@@ -59,7 +60,7 @@ def calls(cases: int, classifiers: int, folder: Path) -> dict:
         "read_ratings": read,
         "simulate": partial(lcm.simulate, truth, n=cases),
         "fit": partial(lcm.fit, model, data, **quiet),
-        **{name: partial(getattr(lcm, name), model, data) for name in ("fit_ml", "identifiability", "prior_predictive")},
+        **{name: partial(getattr(lcm, name), model, data) for name in of_model},
         "Model.to_pymc": partial(model.to_pymc, data),
         **{name: partial(getattr(lcm, name), idata) for name in of_fit},
         "invalidity, with a link": partial(lcm.invalidity, idata, LINK),

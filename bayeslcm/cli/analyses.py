@@ -49,11 +49,11 @@ def described(file: Path, given: dict[str, Any]) -> Analysis:
         if given:
             raise LCMError(f"A specification states its own data and model. Move {listing(given)} into {file.name}.")
         return read_analysis(file)
-    plain = {name: given.pop(name) for name in ("variant", "population", "terms") if name in given}
+    plain: dict[str, Any] = {name: given.pop(name) for name in ("variant", "population", "terms") if name in given}
     if "pairs" in given:
         plain["pairs"] = [pair.split(":") for pair in given.pop("pairs")]
     model = Model.from_dict({"variant": "markov" if "wave" in given else "independent"} | plain)
-    data = read_ratings(file, **given | {"keep": [*given.get("keep", ()), *model.population]})
+    data = read_ratings(file, keep=[*given.pop("keep", ()), *model.population], **given)
     return Analysis(model, data, {}, None, {})
 
 
@@ -146,4 +146,5 @@ def _text(tables: dict[str, Table]) -> str:
         notes.append("True prevalence {:.3f} [{:.3f}, {:.3f}].".format(*bounds.filter(like="true_prevalence").iloc[0]))
     first = rates[["median", "lower", "upper"]].to_string(float_format="{:.3f}".format)
     explained = "\n".join(textwrap.fill(note, 110, subsequent_indent="  ") for note in notes)
-    return f"\nError rates ({interval} intervals)\n{first}\n\nInvalidity ({interval} intervals)\n{shown.to_string()}\n\n{explained}"
+    parts = {"Error rates": first, "Invalidity": shown.to_string()}
+    return "".join(f"\n{title} ({interval} intervals)\n{text}\n" for title, text in parts.items()) + f"\n{explained}"

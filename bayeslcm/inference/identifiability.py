@@ -157,9 +157,10 @@ class Identification:
                 else f"fix {missing} of them"
             )
             raise LCMError(
-                f"The model is not identified: the data determine only {len(self.places) - self.deficiency} combinations "
-                f"of {len(self.places)} parameters, leaving open {listing(self.open)}. Add a classifier or a population "
-                f"with another prevalence, simplify the model, {remedy}, or pass allow_unidentified=True."
+                f"The model is not identified: the data determine only {len(self.places) - self.deficiency} "
+                f"combinations of {len(self.places)} parameters, leaving open {listing(self.open)}. Add a classifier "
+                f"or a population with another prevalence, simplify the model, {remedy}, or pass "
+                "allow_unidentified=True."
             )
 
     def standard_errors(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

@@ -114,7 +114,8 @@ class Description:
         return {"variant": repr(self.variant)} | {name: repr(value) for name, value in parts.items() if value}
 
     def __repr__(self) -> str:
-        return f"Model({', '.join(text if name == 'variant' else f'{name}={text}' for name, text in self._parts().items())})"
+        arguments = [text if name == "variant" else f"{name}={text}" for name, text in self._parts().items()]
+        return f"Model({', '.join(arguments)})"
 
     def _repr_html_(self) -> str:
         parts = self._parts() | {"assumes": self.variant.assumption}

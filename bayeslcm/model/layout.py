@@ -30,8 +30,8 @@ def covariate_frame(frame: pd.DataFrame, names: Sequence[str], needed: np.ndarra
         column = frame[name]
         if len(gaps := np.flatnonzero(column.isna().to_numpy() & needed)):
             raise LCMError(
-                f"The column {name!r} is missing in {len(gaps)} row(s), first the one labelled {label(frame.index[gaps[0]])}. "
-                "Fill it in, give those cases a level of their own, or remove them."
+                f"The column {name!r} is missing in {len(gaps)} row(s), first the one labelled "
+                f"{label(frame.index[gaps[0]])}. Fill it in, give those cases a level of their own, or remove them."
             )
         if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
             columns[name] = column.astype(str).fillna("").to_numpy(object)

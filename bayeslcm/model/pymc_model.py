@@ -18,8 +18,8 @@ def build(design: Design) -> Any:
     """The likelihood is the graph that `fit` compiles. The flat vector of values is exposed as `parameters`."""
     space = design.space
     arrays = {name: pt.as_tensor(array, name) for name, array in (design.constants | design.index).items()}
-    start = np.where(np.isnan(space.fixed), [np.mean(element.start) for element in space.elements], space.fixed)
-    alike = defaultdict(list)
+    start = space.central()
+    alike: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     for at in space.free[::-1]:  # a pool's mean and sd come before its members
         alike[_kind(space.elements[at])].insert(0, at)
     with pm.Model(coords={"parameter": space.names}) as model:
@@ -54,12 +54,13 @@ def _kind(element: Element) -> tuple[Any, ...]:
 
 
 def _variable(name: str, elements: list[Element], start: np.ndarray, values: Any) -> Any:
-    first: Any = elements[0].prior
+    priors: list[Any] = [element.prior for element in elements]
+    first = priors[0]
     if isinstance(first, Pooled):
         mean, sd = values[elements[0].pool], values[elements[0].pool + 1]
         return pt.expit(symbolic.logit(mean) + sd * pm.Normal(name, shape=len(elements)))
     shape, _, lower, upper = first.density
-    n = np.array([element.prior.density[1] for element in elements], float).T  # type: ignore[union-attr]
+    n = np.array([prior.density[1] for prior in priors], float).T
     shift, scale = (n[2], n[3] - n[2]) if shape == "beta" else (0.0, 1.0)
     family, numbers, ends = {
         "beta": (pm.Beta, {"alpha": n[0], "beta": n[1]}, (0, 1)),
@@ -70,7 +71,7 @@ def _variable(name: str, elements: list[Element], start: np.ndarray, values: Any
         "student": (pm.StudentT, {"mu": n[0], "sigma": n[1], "nu": n[-1]}, (-np.inf, np.inf)),
         "gamma": (pm.Gamma, {"alpha": n[0], "beta": n[1]}, (0, np.inf)),
     }[shape]
-    median = np.array([element.prior.ppf(0.5) for element in elements])  # type: ignore[union-attr]
+    median = np.array([prior.ppf(0.5) for prior in priors])
     oriented = (lower < start) & (start < upper) & [not element.given for element in elements]
     oriented |= (
         (lower < start) & (start < upper) & (median <= 0.5) & (elements[0].block in ("sensitivity", "specificity"))

@@ -120,9 +120,12 @@ class Space:
         low, high = np.array([element.start for element in self.elements]).T
         return np.where(np.isnan(self.fixed), rng.uniform(low, high, (number, len(low))), self.fixed)
 
+    def central(self) -> np.ndarray:
+        return np.where(np.isnan(self.fixed), [sum(element.start) / 2 for element in self.elements], self.fixed)
+
     def most_accurate(self) -> np.ndarray:
         """Central values, with every rate as high as its prior allows."""
-        values = np.where(np.isnan(self.fixed), [sum(element.start) / 2 for element in self.elements], self.fixed)
+        values = self.central()
         for at, element in enumerate(self.elements):
             if element.block in RATES and isinstance(element.prior, Prior):
                 values[at] = element.prior.density[3]

@@ -39,6 +39,8 @@ class Fitted:
         model = Model.from_dict(json.loads(idata.attrs["model"]))
         design = Design.bind(model, _read_data(idata["constant_data"]))
         values = idata["parameters"]["value"].transpose(*DRAWS, "parameter")
+        if list(values["parameter"].to_numpy()) != design.space.names:  # names, not positions, are the format
+            values = values.sel(parameter=design.space.names)
         return cls(design, np.ascontiguousarray(values.to_numpy()), seed_of(idata))
 
     @property

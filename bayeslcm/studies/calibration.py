@@ -133,6 +133,7 @@ def calibrate(
     message = (
         f"Ranks of {len(frame)} quantities in {len(designs)} design(s), {replicates} replicates each, "
         f"{'stay inside' if passed else 'leave'} the simultaneous {1 - LEVEL:.0%} bands (adjusted p = "
-        f"{frame['adjusted_p'].min():.2g}; the largest gap is {frame['largest_gap'].max():.3f}, for {worst[1]} in {worst[0]})."
+        f"{frame['adjusted_p'].min():.2g}; the largest gap is {frame['largest_gap'].max():.3f}, "
+        f"for {worst[1]} in {worst[0]})."
     )
     return Check("calibration", "pass" if passed else "fail", message, frame, {"ranks": ranks, "random_seed": seed})

@@ -73,7 +73,8 @@ def plan_study(
     if unknown := set(wanted) - {*known, *(name.partition("[")[0] for name in known)}:
         raise LCMError(f"Unknown quantity {listing(sorted(unknown))}. Choose from {listing(known, 30)}.")
     chosen, seed = [name for name in known if {name, name.partition("[")[0]} & set(wanted)], as_seed(random_seed)
-    pending, studies = sorted(sizes), []
+    pending = sorted(sizes)
+    studies: list[xr.Dataset] = []
     while pending:
         found = simulation_study(
             truth,

@@ -20,7 +20,7 @@ from bayeslcm.model.model import Model
 from bayeslcm.results import interval_label, tails
 from bayeslcm.studies.limit import large_sample_limit
 from bayeslcm.studies.replicates import Batch, tracked
-from bayeslcm.studies.runner import Result, claim, run, stacked
+from bayeslcm.studies.runner import Result, Task, claim, run, stacked
 from bayeslcm.studies.truth import Population, Truth
 
 BATCH = {"ml": 100, "mcmc": 10}
@@ -113,8 +113,8 @@ def simulation_study(
     varied, truths = list(axes.values())[1:], []
     for point in product(*(axis.values for axis in varied)):
         truths.append(truth)
-        for axis, value in sorted(zip(varied, point, strict=True), key=lambda pair: pair[0].label is not None):
-            truths[-1] = truths[-1].changed(axis.parameter, axis.label, axis.scale * value)
+        for axis, setting in sorted(zip(varied, point, strict=True), key=lambda pair: pair[0].label is not None):
+            truths[-1] = truths[-1].changed(axis.parameter, axis.label, axis.scale * setting)
     populations = [Population(part, n) for n in axes["n"].values for part in truths]  # type: ignore[arg-type]
     for population in populations:
         if not population.truth.allocate(population.n).all() and not truth.design.variant.models_covariates:
@@ -145,7 +145,7 @@ def simulation_study(
         for point, population in enumerate(populations)
         for at in range(0, replicates, BATCH[method])
     ]
-    tasks = [*batches, *(partial(_limit, part, model, len(names)) for part in truths)]
+    tasks: list[Task] = [*batches, *(partial(_limit, part, model, len(names)) for part in truths)]
     results = run(tasks, "Simulating", client=client, workers=workers, directory=directory, progressbar=progressbar)
 
     dims, shape = (*axes, "replicate", "quantity"), [len(axis.values) for axis in axes.values()]

@@ -59,11 +59,11 @@ class Truth:
             raise LCMError("Simulate from the model without gold, and give link=Link(...) to get the true class.")
 
     def _labels(self, names: Sequence[str], prefix: str) -> list[Any]:
-        for given in (self.parameters.get(name) for name in names):
+        for given in (self.parameters[name] for name in names if name in self.parameters):
             if isinstance(given, Mapping):
                 return list(given)
             if np.ndim(given):
-                return [f"{prefix}{at + 1}" if prefix else at + 1 for at in range(len(given))]  # type: ignore[arg-type]
+                return [f"{prefix}{at + 1}" if prefix else at + 1 for at in range(len(given))]
         return []
 
     @cached_property

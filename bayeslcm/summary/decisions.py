@@ -48,7 +48,7 @@ def likelihood_ratios(idata: Any, *, by: By = None, ci_prob: float = 0.95) -> Ta
 
 
 def combine(idata: xr.DataTree, classifiers: Sequence[str], *, ci_prob: float = 0.95) -> Table:
-    """The accuracy of classifiers in series (all must be positive) and in parallel (any), under the fitted dependence."""
+    """Accuracy in series (all must be positive) and in parallel (any may be), under the fitted dependence."""
     fitted = Fitted.of(idata)
     design, names = fitted.design, fitted.design.layout.classifiers
     if isinstance(classifiers, str) or not classifiers or not set(classifiers) <= set(names):
@@ -98,5 +98,5 @@ def contrast(idata: Any, quantity: str, first: Any, second: Any, *, ci_prob: flo
             difference = difference.expand_dims(contrast=[f"{quantity}: {pair[0]} - {pair[1]}"])
             columns = describe(difference, ci_prob) | {"p_positive": (difference > 0).mean(DRAWS)}
             return publish(pd.DataFrame(as_frame(columns, ["contrast"], xr.Dataset())), idata, ci_prob)
-    known = listing(name for *_, names in labelled for name in names) or "nothing: the model has no populations"
-    raise LCMError(f"Cannot contrast the {quantity} of {listing(pair)}. Choose two from {known}.")
+    choices = listing(name for *_, names in labelled for name in names) or "nothing: the model has no populations"
+    raise LCMError(f"Cannot contrast the {quantity} of {listing(pair)}. Choose two from {choices}.")

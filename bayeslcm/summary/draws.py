@@ -21,7 +21,7 @@ By = str | Sequence[str] | None
 
 def posterior_of(idata: Any) -> xr.Dataset:
     """From a fit, or from any tree or Dataset that holds alpha, beta and prevalence."""
-    found = idata["posterior"] if isinstance(idata, xr.DataTree) and "posterior" in idata.children else idata
+    found: Any = idata["posterior"] if isinstance(idata, xr.DataTree) and "posterior" in idata.children else idata
     found = found.to_dataset() if isinstance(found, xr.DataTree) else found
     if is_fit(idata):
         return found

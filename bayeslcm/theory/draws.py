@@ -53,7 +53,7 @@ def invalidity_draws(
         {
             "A": a, "B": b, "youden": youden, "condition9": holds, "latent_prevalence": prevalence,
             "latent_rate": by_error(alpha, beta),
-            "proposition2": np.maximum(0.0 - by_error(a, b), 0).where(holds != 0),
+            "proposition2": (0.0 - by_error(a, b)).clip(min=0).where(holds != 0),
             "lower": np.minimum(farthest, 0), "upper": np.maximum(farthest, 0),
         },
         attrs=rates.attrs | {"source": "bounds"},

@@ -157,7 +157,7 @@ class Verification:
         z = scores.mean(0) / np.sqrt(np.maximum(variances.mean(0) + scores.var(0), 1e-9))
         adjusted = np.minimum(1, 2 * ndtr(-abs(z)) * len(z))
         frame = pd.DataFrame({"z": z, "adjusted_p": adjusted}, index=pd.Index(names, name="classifier"))
-        message = f"The verified cases do not contradict condition (5) (p = {adjusted.min():.2f}), though they cannot prove it."
+        message = f"The verified cases neither contradict condition (5) (p = {adjusted.min():.2f}) nor prove it."
         if (failed := adjusted < 0.05).any():
             message = (
                 f"The verified cases contradict condition (5) (p = {adjusted.min():.2g}): given the latent class, "

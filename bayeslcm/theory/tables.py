@@ -97,7 +97,8 @@ def extents(
 
     They are given against the latent class and, with a link or gold cases, against the true class.
     """
-    draws, columns = invalidity_draws(idata, link, by=by, random_seed=random_seed), {}
+    draws = invalidity_draws(idata, link, by=by, random_seed=random_seed)
+    columns: dict[str, xr.DataArray] = {}
     for side in ("latent", "true") if "true_rate" in draws else ("latent",):
         rate, prevalence = draws[f"{side}_rate"], draws[f"{side}_prevalence"]
         first = (1 - prevalence) * rate.sel(error="alpha", drop=True)

@@ -25,7 +25,7 @@ RELAXED = {
 
 
 def covariance_bound(score: np.ndarray, weight: np.ndarray, v: np.ndarray) -> Callable[[Any], np.ndarray]:
-    """The largest Cov(Y, V | class), as a function of 1 / Gamma, if the odds of V given an atom are that close to `v`'s.
+    """The largest Cov(Y, V | class), by 1 / Gamma, if V's odds in each atom are within Gamma of `v`'s.
 
     Atoms run along the last axis by falling `score`, their P(Y = 1). Rising scores give the smallest covariance.
     """

@@ -126,10 +126,16 @@ class Covariance(Variant):
             term[home[t], slot[t], u] = t + 1
             ends[:, home[t], :, slot[t], u] = 2 * factor[home[t]].T[np.searchsorted(clusters[home[t]], [a, b])] + u
         return {
-            "members": members, "cell_factors": factor, "cell_term": term, "cell_first": ends[0], "cell_second": ends[1],
-            "first": 2 * terms[:, 0] + terms[:, 2], "second": 2 * terms[:, 1] + terms[:, 2],
-            "home": 2 * home + terms[:, 2], "negative_allowed": np.full(len(terms), float(self.sign == "any")),
-        }  # fmt: skip
+            "members": members,
+            "cell_factors": factor,
+            "cell_term": term,
+            "cell_first": ends[0],
+            "cell_second": ends[1],
+            "first": 2 * terms[:, 0] + terms[:, 2],
+            "second": 2 * terms[:, 1] + terms[:, 2],
+            "home": 2 * home + terms[:, 2],
+            "negative_allowed": np.full(len(terms), float(self.sign == "any")),
+        }
 
     def index(self, rows: Rows, layout: Layout, rate_group: np.ndarray) -> Arrays:
         """Each cluster becomes one result: a 'positive' of the extra classifier that stands for its cell."""

@@ -11,13 +11,26 @@ from bayeslcm.model.design import Design
 from bayeslcm.model.interpolation import interpolated
 
 FAMILIES = [
-    pz.Beta(3, 0.7), pz.BetaScaled(2, 3, 0.4, 0.99), pz.Uniform(0.5, 1), pz.Triangular(0.3, 0.8, 1), pz.LogitNormal(1, 0.5),
-    pz.TruncatedNormal(0.8, 0.1, 0, 1), pz.Truncated(pz.Beta(5, 2), 0.5, 1),
-]  # fmt: skip
+    pz.Beta(3, 0.7),
+    pz.BetaScaled(2, 3, 0.4, 0.99),
+    pz.Uniform(0.5, 1),
+    pz.Triangular(0.3, 0.8, 1),
+    pz.LogitNormal(1, 0.5),
+    pz.TruncatedNormal(0.8, 0.1, 0, 1),
+    pz.Truncated(pz.Beta(5, 2), 0.5, 1),
+]
 UNBOUNDED = [
-    pz.Normal(1, 2), pz.HalfNormal(2), pz.LogNormal(0, 0.5), pz.StudentT(4, 1, 2), pz.HalfStudentT(3, 1), pz.Cauchy(0, 2),
-    pz.HalfCauchy(1), pz.Gamma(3, 2), pz.Exponential(2), pz.TruncatedNormal(0, 1, -np.inf, 2),
-]  # fmt: skip
+    pz.Normal(1, 2),
+    pz.HalfNormal(2),
+    pz.LogNormal(0, 0.5),
+    pz.StudentT(4, 1, 2),
+    pz.HalfStudentT(3, 1),
+    pz.Cauchy(0, 2),
+    pz.HalfCauchy(1),
+    pz.Gamma(3, 2),
+    pz.Exponential(2),
+    pz.TruncatedNormal(0, 1, -np.inf, 2),
+]
 
 
 @pytest.fixture(scope="module")
@@ -132,12 +145,26 @@ def test_a_step_in_a_covariate_is_not_interpolated():
 @pytest.mark.parametrize(
     "formula",
     [
-        "__import__('os').getcwd()", "I(x.__class__)", "np.load('f')", "{open('f')}", "I([i for i in x])", "I(lambda: 1)",
-        "I(9**9**9)", "I('a' * 999)", "poly(x, 99999)", "(a + b + c + d + e + f)**20", "y ~ x", "0 + x", "", "x +", "x" * 3000,
-        "I(`x` + eval('1'))", "C(x, Treatment(print(1)))",
+        "__import__('os').getcwd()",
+        "I(x.__class__)",
+        "np.load('f')",
+        "{open('f')}",
+        "I([i for i in x])",
+        "I(lambda: 1)",
+        "I(9**9**9)",
+        "I('a' * 999)",
+        "poly(x, 99999)",
+        "(a + b + c + d + e + f)**20",
+        "y ~ x",
+        "0 + x",
+        "",
+        "x +",
+        "x" * 3000,
+        "I(`x` + eval('1'))",
+        "C(x, Treatment(print(1)))",
     ],
     ids=lambda formula: formula[:30],
-)  # fmt: skip
+)
 def test_a_formula_is_never_code(formula):
     with pytest.raises(lcm.LCMError, match="formula"):
         lcm.Model(covariates={"prevalence": formula})

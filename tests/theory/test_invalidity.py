@@ -7,6 +7,7 @@ from scipy.optimize import linprog
 from scipy.special import logit, ndtr, ndtri
 
 import bayeslcm as lcm
+from bayeslcm.likelihood import numeric
 from bayeslcm.model.quantities import margins
 from bayeslcm.model.tree import as_tree
 from bayeslcm.theory.tipping import covariance_bound
@@ -19,7 +20,7 @@ DRAWS = ("chain", "draw")
 def one_draw(joint, alpha, beta):
     """From P(x, U) and the rates given x."""
     rates = Rates((joint[:, 1] / joint.sum(1))[None], np.column_stack([alpha, 1 - np.array(beta)])[None, :, None])
-    found = margins(np, rates, joint.sum(1)[None], True)
+    found = margins(numeric, rates, joint.sum(1)[None], True)
     return xr.Dataset({name: ((*DRAWS, "classifier")[: part.ndim + 1], part[None]) for name, part in found.items()})
 
 
