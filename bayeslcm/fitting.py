@@ -10,6 +10,7 @@ import numpy as np
 import xarray as xr
 
 from bayeslcm import limits
+from bayeslcm.checks.gold_standard import gold_standard
 from bayeslcm.checks.pairwise import Window, pairwise
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing, require_whole
@@ -102,8 +103,6 @@ def _finish(
     flat, data = values.reshape(-1, values.shape[-1]), design.data
     estimate = np.median(flat[::10], axis=0) if identification.enumerable else None
     remarks = [sample_note(data), *data.notes]
-    if design.variant.panel and data.gold is not None:
-        remarks.append("The gold column is not used: a panel's class changes between waves.")
     names, patterns = np.array(data.classifiers, object), design.rows.patterns
     for result, remark in ((1, "Never positive"), (0, "Never negative")):
         cases = np.bincount(
@@ -112,7 +111,9 @@ def _finish(
         remarks += [f"{remark}: {listing(names[cases == 0])}."] if not cases.all() else []
     if (worse := (_youden(tree) < 0).mean(0) > 0.95).any():
         remarks.append(f"Worse than chance, so condition (4) fails: {listing(names[worse])}. Is the coding reversed?")
-    annotate(tree, [mixed, identification.check(estimate), pairwise(Window(design), flat)], remarks)
+    annotate(
+        tree, [mixed, identification.check(estimate), pairwise(Window(design), flat), *gold_standard(design)], remarks
+    )
     tree.attrs["versions"] = _versions()
 
 

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayeslcm.checks.gold_standard import gold_standard
 from bayeslcm.checks.pairwise import Window, pairwise
 from bayeslcm.checks.predictive import agreement, pattern_counts, unless_selected
 from bayeslcm.data.ratings import Ratings
@@ -21,7 +22,7 @@ from bayeslcm.results import Check, Checks
 
 
 def check(idata: xr.DataTree) -> Checks:
-    """Check a fit: convergence, identifiability, pairwise, pattern_counts and agreement, each a `Check` by name."""
+    """Check a fit: convergence, identifiability, pairwise, pattern_counts and agreement, and any gold_standard."""
     fitted = Fitted.of(idata)
     design, values, rng = fitted.design, fitted.flat, np.random.default_rng(fitted.seed)
     free, window = design.space.free, Window(design)
@@ -34,6 +35,7 @@ def check(idata: xr.DataTree) -> Checks:
             pairwise(window, values),
             unless_selected(pattern_counts(design, values, rng), selected),
             unless_selected(agreement(design, values, rng), bool(window.selected.any())),
+            *gold_standard(design),
         ]
     )
 

@@ -146,5 +146,5 @@ def _text(tables: dict[str, Table]) -> str:
         notes.append("True prevalence {:.3f} [{:.3f}, {:.3f}].".format(*bounds.filter(like="true_prevalence").iloc[0]))
     first = rates[["median", "lower", "upper"]].to_string(float_format="{:.3f}".format)
     explained = "\n".join(textwrap.fill(note, 110, subsequent_indent="  ") for note in notes)
-    parts = {"Error rates": first, "Invalidity": shown.to_string()}
-    return "".join(f"\n{title} ({interval} intervals)\n{text}\n" for title, text in parts.items()) + f"\n{explained}"
+    sections = {"Error rates": first, "Invalidity": shown.to_string()}
+    return "".join(f"\n{title} ({interval} intervals)\n{text}\n" for title, text in sections.items()) + f"\n{explained}"

@@ -110,10 +110,10 @@ def _in_natural_order(column: pd.Series) -> tuple[np.ndarray, list[str]]:
         column = column.astype("str")
     code, levels = pd.factorize(column, sort=ordered)
     names = [tidy(level).removesuffix(".0" if isinstance(level, float) else " 00:00:00") for level in levels]
-    order = names if ordered else sorted(set(names), key=_natural_key)
+    order = names if ordered else sorted(set(names), key=natural_key)
     return pd.Index(order).get_indexer(names)[code], order
 
 
-def _natural_key(name: str) -> tuple[list[int | str], str]:
+def natural_key(name: str) -> tuple[list[int | str], str]:
     parts = re.split(r"([0-9]+)", name.casefold())
     return [int(part) if place % 2 else part for place, part in enumerate(parts)], name

@@ -1,7 +1,7 @@
 """The data object that `read_ratings` returns."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from html import escape
 
 import numpy as np
@@ -31,6 +31,7 @@ class Ratings:
     gold: np.ndarray | None = None  # int8 by input row: 0, 1 or MISSING
     classifiers_given: bool = True
     notes: tuple[str, ...] = ()  # what reading left out or inferred
+    codes: dict[str, int] = field(default_factory=dict)  # each spelling's meaning, if the user gave any of their own
 
     @property
     def cases(self) -> int:

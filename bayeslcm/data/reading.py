@@ -132,7 +132,8 @@ def read_ratings(
             truth = items.collapse(role["gold"], known).fillna(MISSING).to_numpy(np.int8)
 
     given = long or bool(chosen)
-    ratings = Ratings(tuple(names), patterns, pattern, counts, columns, truth, given, (*table.notes, *coding.notes))
+    notes, codes = (*table.notes, *coding.notes), coding.meaning if coding.stated else {}
+    ratings = Ratings(tuple(names), patterns, pattern, counts, columns, truth, given, notes, codes)
     _check_cases(ratings, table)
     return ratings
 

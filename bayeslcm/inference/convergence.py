@@ -11,6 +11,7 @@ from bayeslcm.results import Check
 R_HAT = 1.01
 NOISE = 25  # R-hat exceeds 1 by up to this over the number of draws by chance alone, however long the run
 EFFECTIVE_SIZE = 400
+FEWEST_DRAWS = 250  # in all chains; fewer cannot show convergence
 DIVERGENT_SHARE = 0.002
 
 
@@ -30,7 +31,7 @@ def convergence(values: np.ndarray, names: Sequence[str], diverging: np.ndarray)
         f"Largest R-hat {r_hat.max():.3f} ({names[r_hat.argmax()]}), smallest effective sample size "
         f"{sizes.min():.0f} ({names[sizes.argmin()]}), {diverging.sum()} divergent draws."
     )
-    passed = all(details.values())
+    passed = all(details.values()) and diverging.size >= FEWEST_DRAWS
     if not passed:
         message = f"The chains did not converge. {message} Give informative priors, simplify the model, or raise draws."
     frame = pd.DataFrame(found, index=pd.Index(names, name="parameter"))

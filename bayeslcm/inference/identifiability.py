@@ -17,6 +17,7 @@ ENUMERATE_UP_TO = 2048  # cells; beyond, a sample of possible rows gives a lower
 PROBE_LENGTH = 12  # results in a sampled row
 PROBE_POPULATIONS = 200
 STEP, ZERO = 2e-6, 1e-7  # of the finite differences, and the singular value that counts as none
+UNINFORMED = 0.5  # a standard error from which the data say nothing about a probability
 INFLATION = 100  # variance inflation from which a parameter is weakly identified
 
 
@@ -193,12 +194,13 @@ class Identification:
             return Check("identifiability", "fail" if self.uncovered else "warn", message, frame, details)
         if estimate is not None and names:
             errors, inflation = self.standard_errors(estimate)
-            large = [0.02 if self.design.space.elements[at].support == (0, 1) else 1.0 for at in self.places]
-            frame = frame.assign(variance_inflation=inflation, weak=(inflation > INFLATION) & (errors > large))
+            bounded = np.array([self.design.space.elements[at].support == (0, 1) for at in self.places])
+            confounded = (inflation > INFLATION) & (errors > np.where(bounded, 0.02, 1.0))
+            frame = frame.assign(variance_inflation=inflation, weak=confounded | (bounded & (errors > UNINFORMED)))
             if weak := list(frame.index[frame["weak"]]):
                 message += (
-                    f" But it is nearly singular at the fitted values, so {listing(weak)} are weakly identified: the "
-                    "data hardly tell them apart, and their priors matter."
+                    f" But at the fitted values {listing(weak)} are weakly identified: the data say little about "
+                    "them, or hardly tell them apart, so their priors matter."
                 )
                 return Check("identifiability", "warn", message, frame, details | {"weak": weak})
         return Check("identifiability", "pass", message, frame, details)

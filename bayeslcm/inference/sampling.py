@@ -7,7 +7,7 @@ import numpy as np
 
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.approximation import Approximation
-from bayeslcm.inference.convergence import convergence
+from bayeslcm.inference.convergence import FEWEST_DRAWS, convergence
 from bayeslcm.inference.nuts import Chain, Settings
 from bayeslcm.inference.search import Modes, search
 from bayeslcm.inference.target import Density, Target
@@ -80,7 +80,7 @@ def sample(
             approximation, target, retries = finer, replace(target, design=finer.working), retries + 1
             continue
         check = convergence(values[..., free], [design.space.names[at] for at in free], found["diverging"])
-        if check.passed or attempt > retries or 3 * work > RETRY_WORK:
+        if check.passed or chains * draws < FEWEST_DRAWS or attempt > retries or 3 * work > RETRY_WORK:
             return Sample(approximation.design, values, found, check, attempt)
         if not check.details["mixed"]:
             thin *= 3

@@ -93,6 +93,12 @@ class Design:
         return np.bincount(self.rows.group % len(self.groups), self.rows.count, len(self.groups))
 
     @cached_property
+    def verified(self) -> int:
+        """Cases whose gold standard can give true rates: none in a panel, or unless both classes occur."""
+        cases = [int(self.data.count[self.data.gold == v].sum()) for v in (0, 1)] if self.data.gold is not None else [0]
+        return sum(cases) if all(cases) and not self.variant.panel else 0
+
+    @cached_property
     def space(self) -> Space:
         blocks = [*self.variant.blocks(self.layout), *(regression.block() for regression in self.regressions)]
         if self.model.gold == "indicator":

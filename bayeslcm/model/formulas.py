@@ -137,6 +137,16 @@ class Terms:
         text = {name for name in groups if not pd.api.types.is_numeric_dtype(groups[name])}
         if words := {name for term in terms for factor in term for name in factor.computed} & text:
             raise LCMError(f"The formula {formula!r} does arithmetic on {listing(words)}, which holds text.")
+        for name in {
+            name for term in terms for factor in term if not factor.categorical for name in factor.columns
+        } & text:
+            found = pd.Series(groups[name].unique().astype(str))
+            words = set(found[pd.to_numeric(found, errors="coerce").isna()])
+            if words and len(found) > 4 * len(words) + 2:
+                raise LCMError(
+                    f"The column {name!r} holds numbers, but also {listing(sorted(words))}. Correct or remove those "
+                    f"rows, or write C({name}) to treat every value as a category."
+                )
 
         def levels(factor: Factor) -> int:
             return math.prod(groups[name].nunique() for name in factor.columns if factor.categorical or name in text)
@@ -151,22 +161,38 @@ class Terms:
             raise LCMError(f"In the formula {formula!r}, {flat} never varies in the data. Leave it out.")
         mean = np.average(values, 0, size)
         two_valued = ((values == values.min(0)) | (values == values.max(0))).all(0)
-        scale = np.where(two_valued, spread, np.sqrt(np.average((values - mean) ** 2, 0, size)))
+        scale = np.where(two_valued, spread, _typical_spread(values, size))
         return cls(formula, matrix.model_spec, list(matrix.columns[1:]), mean, scale)
 
     def matrix(self, groups: pd.DataFrame) -> np.ndarray:
         return _evaluate(self.formula, self.spec, groups).to_numpy(float)[:, 1:] - self.mean
 
 
+def _typical_spread(values: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """The standard deviation, unless a few outliers make most of it: that would shrink the slope's prior to nothing."""
+
+    def deviation(part: np.ndarray) -> np.ndarray:
+        return np.sqrt(np.average((part - np.average(part, 0, size)) ** 2, 0, size))
+
+    ends = np.quantile(values, [0.02, 0.98], axis=0, weights=size, method="inverted_cdf")
+    whole, core = deviation(values), deviation(np.clip(values, *ends))
+    return np.where((whole > 1.5 * core) & (ends[0] < ends[1]), 1.5 * core, whole)
+
+
 def _evaluate(formula: str, spec: Any, groups: pd.DataFrame) -> Any:
     import formulaic
 
-    frame = groups.astype({name: object for name in groups if not pd.api.types.is_numeric_dtype(groups[name])})
+    frame = groups.apply(lambda column: column.cat.remove_unused_categories() if column.dtype == "category" else column)
     try:
         with warnings.catch_warnings(), np.errstate(all="ignore"):
             warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)  # a level that the fit never saw
             matrix = spec.get_model_matrix(frame, context={}, na_action="raise")
-    except (ValueError, TypeError, formulaic.errors.FormulaicError, formulaic.errors.DataMismatchWarning) as error:
+    except formulaic.errors.DataMismatchWarning as error:
+        known = [level for _, state in spec.encoder_state.values() for level in state.get("categories", ())]
+        raise LCMError(
+            f"The fit of {formula!r} never saw one of these levels. It knows {listing(known, 30)}."
+        ) from error
+    except (ValueError, TypeError, formulaic.errors.FormulaicError) as error:
         raise LCMError(f"The formula {formula!r} cannot be evaluated on these covariates: {error}") from error
     if not np.isfinite(matrix.to_numpy(float)).all():
         raise LCMError(f"The formula {formula!r} gives infinite values, as log(0) does. Change it or the column.")

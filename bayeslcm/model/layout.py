@@ -8,6 +8,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslcm import limits
+from bayeslcm.data.layouts import natural_key
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.variants.base import Layout
 
@@ -20,7 +21,7 @@ def label(value: Any) -> str:
 
 
 def covariate_frame(frame: pd.DataFrame, names: Sequence[str], needed: np.ndarray) -> pd.DataFrame:
-    """The named columns as numbers or text, complete in the `needed` rows."""
+    """The named columns as numbers or as categories in their stated or natural order, complete in the `needed` rows."""
     if absent := [name for name in names if name not in frame]:
         raise LCMError(
             f"The model needs the column {listing(absent)}. The data have {listing(frame.columns) or 'no others'}."
@@ -34,7 +35,10 @@ def covariate_frame(frame: pd.DataFrame, names: Sequence[str], needed: np.ndarra
                 f"{label(frame.index[gaps[0]])}. Fill it in, give those cases a level of their own, or remove them."
             )
         if not pd.api.types.is_numeric_dtype(column) or pd.api.types.is_bool_dtype(column):
-            columns[name] = column.astype(str).fillna("").to_numpy(object)
+            text = column.astype(str).fillna("")
+            stated = [*map(str, column.cat.categories)] if column.dtype == "category" else []
+            levels = dict.fromkeys([*stated, *sorted(text.unique(), key=natural_key)])
+            columns[name] = pd.Categorical(text, list(levels)).remove_unused_categories()
         else:
             numbers = column.to_numpy(float, na_value=0)
             if not np.isfinite(numbers).all():

@@ -33,9 +33,7 @@ class Fitted:
     @classmethod
     def of(cls, idata: Any) -> "Fitted":
         if not is_fit(idata):
-            raise LCMError(
-                "This needs the result of fit or load. For draws from to_pymc, call attach(idata, model, data)."
-            )
+            raise LCMError("The first argument must come from fit or load. For draws from to_pymc, call attach first.")
         model = Model.from_dict(json.loads(idata.attrs["model"]))
         design = Design.bind(model, _read_data(idata["constant_data"]))
         values = idata["parameters"]["value"].transpose(*DRAWS, "parameter")
@@ -126,8 +124,12 @@ def _write_data(data: Ratings) -> xr.Dataset:
         variables["gold"] = ("row", data.gold)
     if not data.columns.index.equals(pd.RangeIndex(len(data.count))):
         variables["row_label"] = ("row", _plain(data.columns.index))
-    names = {"classifiers": data.classifiers, "columns": list(data.columns), "notes": data.notes}
-    names["index"] = None if data.columns.index.name is None else str(data.columns.index.name)  # type: ignore[assignment]
+    names: dict[str, Any] = {"classifiers": data.classifiers, "columns": list(data.columns), "notes": data.notes}
+    names["codes"] = data.codes
+    names["levels"] = {
+        name: list(part.cat.categories) for name, part in data.columns.items() if part.dtype == "category"
+    }
+    names["index"] = None if data.columns.index.name is None else str(data.columns.index.name)
     return xr.Dataset(variables, attrs={"names": json.dumps(names)})
 
 
@@ -135,6 +137,7 @@ def _read_data(group: Any) -> Ratings:
     names, arrays = json.loads(group.attrs["names"]), {name: part.to_numpy() for name, part in group.data_vars.items()}
     index = pd.Index(arrays.get("row_label", range(len(arrays["count"]))), name=names["index"])
     columns = pd.DataFrame({name: arrays[f"column_{at}"] for at, name in enumerate(names["columns"])}, index=index)
+    columns = columns.astype({name: pd.CategoricalDtype(levels) for name, levels in names["levels"].items()})
     patterns = Patterns(arrays["pattern_start"], arrays["entry_classifier"], arrays["entry_result"])
     rows = arrays["pattern"], arrays["count"], columns, arrays.get("gold")
-    return Ratings(tuple(names["classifiers"]), patterns, *rows, notes=tuple(names["notes"]))
+    return Ratings(tuple(names["classifiers"]), patterns, *rows, notes=tuple(names["notes"]), codes=names["codes"])

@@ -47,7 +47,7 @@ def plot_link(
     """
     if vary not in AXES or not (link is None if vary == "both" else isinstance(link, Link)):
         raise LCMError(
-            f"Either give no link and vary both probabilities, or give a Link and vary one of {listing(LINK)}."
+            f"Either give no link and vary both probabilities, or give a Link and set vary= to one of {listing(LINK)}."
         )
     if not (isinstance(up_to, float) and 0 < up_to < 1):
         raise LCMError(f"up_to must lie strictly between 0 and 1, not {up_to!r}.")

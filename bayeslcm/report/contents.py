@@ -29,11 +29,9 @@ class Contents:
     def design(self) -> Design:
         return Fitted.of(self.idata).design
 
-    @cached_property
+    @property
     def verified(self) -> int:
-        """Cases with a gold standard that can be used. In a panel none can, for the class changes."""
-        data = self.design.data
-        return 0 if data.gold is None or self.design.variant.panel else int(data.count[data.gold >= 0].sum())
+        return self.design.verified
 
     @cached_property
     def checks(self) -> Checks:

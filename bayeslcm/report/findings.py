@@ -3,6 +3,7 @@
 import pandas as pd
 
 from bayeslcm.errors import listing
+from bayeslcm.model.tree import DRAWS
 from bayeslcm.report.contents import Contents
 from bayeslcm.results import interval_label
 from bayeslcm.studies.sensitivity import Sensitivity
@@ -17,7 +18,7 @@ BASES = {
 
 
 def percent(share: float) -> str:
-    return f"{share:z.2%}" if 0 < min(abs(share), abs(1 - share)) < 0.001 else f"{share:z.1%}"
+    return f"{share:z.2%}" if 0.00005 < min(abs(share), abs(1 - share)) < 0.001 else f"{share:z.1%}"
 
 
 def several(number: int, noun: str) -> str:
@@ -33,18 +34,20 @@ def scenarios(study: Sensitivity) -> str:
 
 
 def findings(contents: Contents) -> list[str]:
-    parts = (_trust, _prevalence, _accuracy, _worse_than_chance, _truth, _priors, _comparison)
+    parts = (_trust, _prevalence, _accuracy, _variation, _worse_than_chance, _truth, _priors, _comparison)
     return [sentence for part in parts for sentence in part(contents)]
 
 
 def _estimate(row: pd.Series) -> str:
+    if row["lower"] == row["upper"]:
+        return f"{percent(row['median'])} (fixed)"
     return f"{percent(row['median'])} ({percent(row['lower'])} to {percent(row['upper'])})"
 
 
 def _trust(contents: Contents) -> list[str]:
-    if failed := check_names(contents, "fail"):
-        return [f"Read what follows with care: the fit did not pass every check (failed: {failed})."]
-    return []
+    failed = check_names(contents, "fail")
+    sentences = [f"Read what follows with care: the fit did not pass every check (failed: {failed})."] * bool(failed)
+    return sentences + [found.message for found in contents.with_status("warn") if found.name == "gold_standard"]
 
 
 def _prevalence(contents: Contents) -> list[str]:
@@ -60,18 +63,36 @@ def _prevalence(contents: Contents) -> list[str]:
     ]
 
 
+def _variation(contents: Contents) -> list[str]:
+    design, sentences = contents.design, []
+    if len(design.layout.populations) > 1 and not design.variant.panel:
+        medians = contents.idata["posterior"]["population_prevalence"].median(DRAWS).to_series()
+        sentences.append(f"Over the {len(medians):,} populations, prevalence {_range(medians)}.")
+    if design.rates_vary:
+        sentences.append("The error rates vary with the covariates; these are their averages over the cases.")
+    return sentences
+
+
+def _range(medians: pd.Series) -> str:
+    low, high = (f"{percent(medians[name])} ({listing([name])})" for name in (medians.idxmin(), medians.idxmax()))
+    return f"runs from {low} to {high}"
+
+
 def _accuracy(contents: Contents) -> list[str]:
-    rates, names = contents.rates, contents.design.data.classifiers
-    if len(names) <= ONE_BY_ONE:
+    rates = contents.rates
+    alike: dict[tuple[float, ...], list[str]] = {}
+    for name in contents.design.data.classifiers:  # the waves of a panel may share their rates
+        alike.setdefault(tuple(rates.loc[name, "median"][["sensitivity", "specificity"]]), []).append(name)
+    if len(alike) <= ONE_BY_ONE:
         return [
-            f"Against the latent class, {listing([name])} has sensitivity {_estimate(rates.loc[name, 'sensitivity'])} "
-            f"and specificity {_estimate(rates.loc[name, 'specificity'])}."
-            for name in names
+            f"Against the latent class, {listing(names, 4)} {'has' if len(names) == 1 else 'share'} sensitivity "
+            f"{_estimate(rates.loc[names[0], 'sensitivity'])} and specificity "
+            f"{_estimate(rates.loc[names[0], 'specificity'])}."
+            for names in alike.values()
         ]
     medians = {rate: rates["median"].xs(rate, level="quantity") for rate in ("sensitivity", "specificity")}
     return [
-        f"Against the latent class, the {rate} of the {len(names)} classifiers runs from {percent(part.min())} "
-        f"({listing([part.idxmin()])}) to {percent(part.max())} ({listing([part.idxmax()])})."
+        f"Against the latent class, the {rate} of the {len(part)} classifiers {_range(part)}."
         for rate, part in medians.items()
     ]
 
@@ -103,7 +124,9 @@ def _truth(contents: Contents) -> list[str]:
     row = table.loc[name, error]
     return [
         f"{BASES[contents.basis]}, the model understates {optimistic} and overstates {pessimistic} of the {len(table)} "
-        f"error rates, counting those whose interval on invalidity excludes zero. The largest difference is in the "
+        f"error rates, counting those whose interval on invalidity excludes zero"
+        f"{'' if optimistic + pessimistic == len(table) else '; for the rest the direction is not established'}. "
+        f"The largest difference is in the "
         f"false {'positive' if error == 'alpha' else 'negative'} rate of {listing([name])}: "
         f"{percent(row['latent_rate'])} against the latent class, and {percent(row['true_rate'])} "
         f"({percent(row['true_rate_lower'])} to {percent(row['true_rate_upper'])}) against the truth."

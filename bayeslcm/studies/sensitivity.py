@@ -146,9 +146,9 @@ def assemble(
         {name: part.to_pandas() for name, part in columns.items()}, index=pd.Index(names, name="quantity")
     )
     moved = list(frame.index[frame["moved"]])
+    tested, outcome = int(counts.sum()) - 1, f"some moved {', '.join(moved)}" if moved else "none moved any conclusion"
     lines = [
-        f"Of {len(results) - 1} scenario(s), "
-        + (f"some moved {', '.join(moved)}." if moved else "none moved any conclusion."),
+        f"Of {tested} scenario(s), {outcome}." if tested else "Nothing was tested: no refit is identified.",
         f"A median has moved if it shifts by more than both {shift:g} and {shift_sds:g} posterior standard deviations. "
         f"Limits are those of {interval_label(ci_prob)} intervals.",
         *(f"{name}: {result['method']}." for name, result in results.items() if "," in str(result["method"])),

@@ -1,15 +1,18 @@
 """`predict`."""
 
 from dataclasses import replace
+from difflib import get_close_matches
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeslcm.data.patterns import Patterns
+from bayeslcm.data.coding import UNKNOWN, Coding
+from bayeslcm.data.patterns import MISSING, Patterns
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.data.reading import read_ratings
+from bayeslcm.data.table import tidy
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.design import CHUNK, Design
 from bayeslcm.model.tree import Fitted
@@ -20,14 +23,38 @@ MOST_EVALUATIONS = 40_000_000  # rows times draws; beyond, fewer draws, down to 
 FEWEST_DRAWS = 500
 
 
+def _read_like(design: Design, frame: pd.DataFrame) -> Ratings:
+    """With the classifiers and the coding of the fitted data."""
+    names, codes = design.layout.classifiers, design.data.codes
+    absent = {name.casefold(): name for name in names if name not in frame}
+    for column in (column for column in frame if column not in (*names, *design.groups)):
+        if close := get_close_matches(column.casefold(), absent, 1, 0.85):
+            raise LCMError(f"Is the column {column!r} the classifier {absent[close[0]]!r}? Rename it, or drop it.")
+    results, coding = {}, Coding(codes, frozenset(codes))
+    for name in (name for name in names if name in frame and frame[name].notna().any()):
+        results[name] = frame[name].array
+        if codes:
+            decoded = coding.attempt(frame[name])
+            if (decoded == UNKNOWN).any():
+                raise LCMError(
+                    f"Column {name!r} holds {frame[name].iloc[(decoded == UNKNOWN).argmax()]!r}, which the fitted "
+                    "coding does not explain. Use the same codes, or pass the result of read_ratings."
+                )
+            results[name] = np.where(decoded == MISSING, np.nan, decoded)
+    if not results:
+        raise LCMError(
+            f"The new cases have no column of results from {listing(names)}. Read long data with read_ratings."
+        )
+    return read_ratings(
+        frame[[name for name in design.groups if name in frame]].assign(**results), classifiers=list(results)
+    )
+
+
 def _as_fitted(design: Design, data: Any) -> Ratings:
     """New cases, with their classifiers numbered as in the fit. Some may be absent."""
     names = design.layout.classifiers
     if isinstance(data, pd.DataFrame):
-        present = [name for name in names if name in data and data[name].notna().any()]
-        if not present:
-            raise LCMError(f"The new cases have no result from {listing(names)}.")
-        data = read_ratings(data[present + [name for name in design.groups if name in data]], classifiers=present)
+        data = _read_like(design, data.rename(columns=tidy))
     if not isinstance(data, Ratings):
         raise LCMError("Pass new cases as a DataFrame, or as the result of read_ratings.")
     if unknown := [name for name in data.classifiers if name not in names]:
@@ -47,6 +74,7 @@ def predict(idata: xr.DataTree, data: Ratings | pd.DataFrame | None = None, *, c
     idata : xarray.DataTree
     data : Ratings or DataFrame, optional
         The fitted cases by default. New cases need the model's populations and covariates, but not every classifier.
+        A DataFrame is read with the coding of the fitted data.
     ci_prob : float
 
     Returns
@@ -67,7 +95,12 @@ def predict(idata: xr.DataTree, data: Ratings | pd.DataFrame | None = None, *, c
     if waves is not None:
         index = pd.MultiIndex.from_product([index, waves.to_numpy()], names=[index.name, "wave"])
     frame = pd.DataFrame(by_row[design.row_of].reshape(-1, 3), index, ["probability", "lower", "upper"])
-    notes = ["NaN marks a row that the model calls impossible, or a population without cases."] * int(
-        frame.isna().any(axis=None)
-    )
+    notes = []
+    if data is not None:
+        used = [design.layout.classifiers[j] for j in np.unique(design.rows.patterns.classifier)]
+        notes.append(f"Predicted for {len(design.row_of):,} new row(s), from {listing(used)}.")
+    if design.data.gold is not None and not design.model.gold:
+        notes.append("These are chances of the latent class, from the results alone: the gold standard is not used.")
+    if frame.isna().any(axis=None):
+        notes.append("NaN marks a row that the model calls impossible, or a population without cases.")
     return publish(frame, idata, ci_prob, notes)

@@ -90,18 +90,16 @@ def _link_draws(idata: Any, link: Link | None, rng: np.random.Generator) -> dict
 
 
 def verification_of(idata: Any, by: By = None) -> Verification | None:
-    """A fit's gold-standard cases. One gold value says nothing of a panel, whose class changes."""
-    data = idata["constant_data"] if is_fit(idata) else {}
-    if "gold" not in data or not data["count"].to_numpy()[data["gold"].to_numpy() >= 0].any():
+    if not is_fit(idata) or "gold" not in idata["constant_data"]:
         return None
     fitted = Fitted.of(idata)
-    return None if fitted.design.variant.panel else Verification(fitted, levels(fitted.design, by)[0])
+    return Verification(fitted, levels(fitted.design, by)[0]) if fitted.design.verified else None
 
 
 def check_condition_5(idata: xr.DataTree) -> Check:
     """Test against the gold-standard cases that the results are independent of the truth given the latent class."""
     if (verification := verification_of(idata)) is None:
         raise LCMError(
-            "Testing condition (5) needs verified cases, and no panel. Name their column with read_ratings(gold=...)."
+            "Testing condition (5) needs verified cases of both classes, and no panel. See read_ratings(gold=...)."
         )
     return verification.condition_5()

@@ -101,3 +101,9 @@ def test_the_parameters_involved_are_named_in_a_large_sparse_design():
     frame = pd.DataFrame([*ratings, (600, "loner", 1), (601, "loner", 0)], columns=["item", "rater", "label"])
     found = lcm.identifiability(lcm.Model(), lcm.read_ratings(frame, item="item", rater="rater", label="label"))
     assert found.details["unidentified"] == ["sensitivity[loner]", "specificity[loner]"]
+
+
+def test_without_positives_sensitivity_rests_on_its_prior():
+    data = lcm.read_ratings(pd.DataFrame(0, range(100), list("abc")), classifiers=list("abc"))
+    note = lcm.error_rates(lcm.fit(lcm.Model(), data, random_seed=1)).notes[0]
+    assert "'sensitivity[a]'" in note and "weakly identified" in note

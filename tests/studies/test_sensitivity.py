@@ -110,3 +110,7 @@ def test_a_wrong_likelihood_fails_calibration():
 def test_every_variant_is_calibrated():
     found = lcm.calibrate(random_seed=1)
     assert found.passed, found.message
+
+
+def test_refits_that_are_not_identified_test_nothing(example_fit):
+    assert "Nothing was tested: no refit is identified." in lcm.leave_out(example_fit("hearing")).table.notes

@@ -94,3 +94,34 @@ def test_accuracy_against_gold_with_many_raters(name, least, priors, reference):
     print(name, accuracy)
     assert accuracy >= least
     assert lcm.check(idata)["convergence"].passed
+
+
+@pytest.mark.parametrize(
+    ("codes", "positive"), [({0: 1, 1: 2}, 2), ({0: 1, 1: 0}, 0), ({0: "clear", 1: "lesion"}, "lesion")]
+)
+def test_new_cases_are_read_with_the_fitted_coding(codes, positive, tmp_path):
+    frame = lcm.simulate(lcm.Model(), {"prevalence": 0.4, "alpha": [0.1] * 3, "beta": 0.1}, 300, random_seed=1)
+    frame = frame.filter(like="test").map(codes.get)
+    lcm.save(lcm.fit(lcm.Model(), lcm.read_ratings(frame, positive=positive), random_seed=1), tmp_path / "fit.nc")
+    idata = lcm.load(tmp_path / "fit.nc")
+    negatives = frame[(frame == codes[0]).all(axis=1)]
+    np.testing.assert_allclose(
+        lcm.predict(idata, negatives)["probability"], lcm.predict(idata)["probability"][negatives.index]
+    )
+    with pytest.raises(lcm.LCMError, match="'Test1' the classifier 'test1'"):
+        lcm.predict(idata, frame.rename(columns={"test1": "Test1"}))
+
+
+def test_levels_keep_their_stated_or_natural_order():
+    cases = pd.DataFrame(
+        {"dose": pd.Categorical(["low", "high"] * 3, ["low", "high"]), "days": ["15-30", "0-7", "8-14"] * 2}
+    )
+    model = lcm.Model(population="days", covariates={"sensitivity": {"a": "dose"}})
+    idata = certain(model, RATES | {"sensitivity_slope": 0.3}, cases=cases)
+    assert list(lcm.error_rates(idata, by="days").index.unique(0)) == ["0-7", "8-14", "15-30"]
+    assert list(lcm.error_rates(idata, by="dose").index.unique(0)) == ["low", "high"]
+    assert lcm.error_rates(idata, at={"dose": "high"}).loc[("high", "a", "sensitivity"), "median"] == pytest.approx(
+        ndtr(ndtri(0.9) + 0.15)
+    )
+    with pytest.raises(lcm.LCMError, match="knows 'low', 'high'"):
+        lcm.error_rates(idata, at={"dose": "Low"})

@@ -76,3 +76,14 @@ def test_patterns_never_verified_are_named():
     frame["gold"] = frame["V"].where(frame[["test1", "test2", "test3", "test4"]].any(axis=1))
     notes = lcm.invalidity(lcm.fit(lcm.Model(), lcm.read_ratings(frame, gold="gold"), random_seed=1)).notes
     assert any("never verified" in note and "test1=0 test2=0 test3=0 test4=0" in note for note in notes)
+
+
+@pytest.mark.parametrize(
+    ("gold", "remark", "used"), [("1 - V", "reversed", True), ("V / V", "both positives and negatives", False)]
+)
+def test_a_suspect_gold_column_is_marked(gold, remark, used):
+    frame = lcm.simulate(TRUTH, n=500, random_seed=1)
+    table = lcm.invalidity(
+        lcm.fit(lcm.Model(), lcm.read_ratings(frame.assign(gold=frame.eval(gold)), gold="gold"), random_seed=1)
+    )
+    assert remark in table.notes[0] and ("true_rate" in table) == used
