@@ -33,7 +33,7 @@ class Fitted:
     @classmethod
     def of(cls, idata: Any) -> "Fitted":
         if not is_fit(idata):
-            raise LCMError("The first argument must come from fit or load. For draws from to_pymc, call attach first.")
+            raise LCMError("The first argument must be the result of fit or load. For draws from to_pymc, use attach.")
         model = Model.from_dict(json.loads(idata.attrs["model"]))
         design = Design.bind(model, _read_data(idata["constant_data"]))
         values = idata["parameters"]["value"].transpose(*DRAWS, "parameter")

@@ -14,7 +14,7 @@ from bayeslcm.model.design import CHUNK
 from bayeslcm.model.tree import Fitted
 from bayeslcm.results import Check
 
-MOST_CELL_DRAWS, FEWEST_DRAWS = 4_000_000, 500  # with over 1,000 cells, fewer distinct draws are made and reused
+MOST_CELL_DRAWS, FEWEST_DRAWS = 3_000_000, 400  # with over 750 cells, fewer distinct draws are made and reused
 SMOOTHING = 2.0  # the regression's weight in a cell, in verified cases
 PSEUDO_COUNT = (
     0.5  # Jeffreys' prior in each cell of a classifier's table against V, so that an empty one is not certain

@@ -160,7 +160,7 @@ def test_a_figure_shows_itself_once(hearing):
         (lambda fit, _: lcm.plot_invalidity(lcm.error_rates(fit)), "not from invalidity"),
         (lambda fit, _: lcm.plot_invalidity(fit, gold={"alpha": {"test1": 40.1}}), "rates from 0 to 1"),
         (lambda fit, _: lcm.plot_invalidity(fit, gold={"test1": (0.4, 0.3)}), "gold takes"),
-        (lambda fit, _: lcm.plot_link(fit, LINK), "vary one of"),
+        (lambda fit, _: lcm.plot_link(fit, LINK), "set vary= to one of"),
         (lambda fit, _: lcm.plot_tipping_point(fit, LINK, gamma=[2]), "at least two"),
         (lambda fit, _: lcm.plot_panel(fit), "Markov"),
         (lambda fit, _: lcm.plot_total_error(fit), "total_error"),
