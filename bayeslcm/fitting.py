@@ -88,12 +88,11 @@ def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any 
     design, posterior = Design.bind(model, data), getattr(idata, "posterior", {})
     if "parameters" not in posterior or list(posterior["parameter"].to_numpy()) != design.space.names:
         raise LCMError("These draws are not from this model's to_pymc on these data. Pass the same model and data.")
-    values, free = np.ascontiguousarray(posterior["parameters"].transpose(*DRAWS, "parameter")), design.space.free
+    values = np.ascontiguousarray(posterior["parameters"].transpose(*DRAWS, "parameter"))
     statistics: Any = idata.children.get("sample_stats", {})
     diverging = np.asarray(statistics["diverging"]) if "diverging" in statistics else np.zeros(values.shape[:2], bool)
     tree = as_tree(design, values, as_seed(random_seed), {"diverging": diverging})
-    mixed = convergence(values[..., free], [design.space.names[at] for at in free], diverging)
-    _finish(tree, design, values, mixed, Identification(design))
+    _finish(tree, design, values, convergence(design.space, values, diverging), Identification(design))
     return tree
 
 

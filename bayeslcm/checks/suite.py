@@ -25,12 +25,12 @@ def check(idata: xr.DataTree) -> Checks:
     """Check a fit: convergence, identifiability, pairwise, pattern_counts and agreement, and any gold_standard."""
     fitted = Fitted.of(idata)
     design, values, rng = fitted.design, fitted.flat, np.random.default_rng(fitted.seed)
-    free, window = design.space.free, Window(design)
+    window = Window(design)
     diverging = idata["sample_stats"]["diverging"].to_numpy()
     selected = bool(window.selected.any() or (design.model.gold and (design.rows.group < len(design.groups)).any()))
     return Checks(
         [
-            convergence(fitted.values[..., free], [design.space.names[at] for at in free], diverging),
+            convergence(design.space, fitted.values, diverging),
             Identification(design).check(np.median(values, axis=0)),
             pairwise(window, values),
             unless_selected(pattern_counts(design, values, rng), selected),

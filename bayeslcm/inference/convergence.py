@@ -1,11 +1,10 @@
 """Judge whether chains have converged."""
 
-from collections.abc import Sequence
-
 import numpy as np
 import pandas as pd
 
 from bayeslcm.inference.diagnostics import diagnose
+from bayeslcm.model.space import Space
 from bayeslcm.results import Check
 
 R_HAT = 1.01
@@ -15,9 +14,9 @@ FEWEST_DRAWS = 250  # in all chains; fewer cannot show convergence
 DIVERGENT_SHARE = 0.002
 
 
-def convergence(values: np.ndarray, names: Sequence[str], diverging: np.ndarray) -> Check:
-    """Of (chain, draw, parameter) values."""
-    found = diagnose(values)
+def convergence(space: Space, values: np.ndarray, diverging: np.ndarray) -> Check:
+    """Of the free elements of (chain, draw, element) values."""
+    found, names = diagnose(values[..., space.free]), [space.names[at] for at in space.free]
     sizes = np.nan_to_num(np.fmin(found["ess_bulk"], found["ess_tail"]))
     r_hat = np.nan_to_num(found["r_hat"], nan=np.inf)
     details = {

@@ -38,8 +38,7 @@ class Maximum:
         They are very long where the observed information is singular.
         """
         space, values = self.design.space, np.nan_to_num(self.values)
-        lower, upper, unit = space.ranges[:, space.estimated]
-        room = np.minimum(values[space.estimated] - lower, upper - values[space.estimated])
+        room, unit = space.room(values), space.ranges[2, space.estimated]
         places, sizes = space.estimated[room > BOUNDARY], np.minimum(1e-5 * unit, room / 100)[room > BOUNDARY]
         likelihood, hessian = Likelihood(self.target), np.empty((len(places), len(places)))
         for row, at, size in zip(hessian, places, sizes, strict=True):

@@ -54,7 +54,8 @@ def sample(
         approximation, rough = finer, approximation
         if finer.points == rough.points:
             break
-    target = Target(approximation.working)
+    if approximation is not rough:
+        target = Target(approximation.working)
     settings, thin, attempt = Settings(tune, draws, 0.8, len(target.places) <= LOW_RANK_UP_TO), 1, 0
     while True:
         attempt += 1
@@ -73,13 +74,13 @@ def sample(
         kept = [np.flatnonzero(run["oriented"]) for run in runs]
         kept = [places[:: len(places) // draws][:draws] for places in kept]
         found = {name: np.stack([run[name][k] for run, k in zip(runs, kept, strict=True)]) for name in runs[0]}
-        values, free = found.pop("values"), design.space.free
+        values = found.pop("values")
         del found["oriented"]
         finer = approximation.verified(thinned(values.reshape(-1, values.shape[-1]), 20), ERROR_SPREAD)
         if finer is not approximation:
             approximation, target, retries = finer, replace(target, design=finer.working), retries + 1
             continue
-        check = convergence(values[..., free], [design.space.names[at] for at in free], found["diverging"])
+        check = convergence(design.space, values, found["diverging"])
         if check.passed or chains * draws < FEWEST_DRAWS or attempt > retries or 3 * work > RETRY_WORK:
             return Sample(approximation.design, values, found, check, attempt)
         if not check.details["mixed"]:

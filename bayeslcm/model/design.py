@@ -69,7 +69,7 @@ class Design:
         return self.for_cases(without_results(self.layout.classifiers, frame, count))
 
     def with_model(self, model: Description) -> "Design":
-        """With other priors, or a finer variant."""
+        """With other priors."""
         return replace(self, model=model, regressions=regressions(model, self.layout, self.size))
 
     def with_counts(self, count: np.ndarray) -> "Design":

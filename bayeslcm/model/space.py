@@ -112,6 +112,11 @@ class Space:
         """The free elements that the likelihood reads."""
         return self.free[self.free < self.size]
 
+    def room(self, values: np.ndarray) -> np.ndarray:
+        """How far each estimated element is from its nearer bound."""
+        (lower, upper, _), estimates = self.ranges[:, self.estimated], values[..., self.estimated]
+        return np.minimum(estimates - lower, upper - estimates)
+
     def split(self, values: Any) -> Arrays:
         return {name: values[..., part] for name, part in self.slices.items()}
 

@@ -82,8 +82,7 @@ class Batch:
             estimate, lower, upper = np.stack(
                 [summaries.get(at, estimate[:1].repeat(3, 0)) for at in range(size)], axis=1
             )
-        low, high, _ = whole.space.ranges[:, whole.space.estimated]
-        room = np.minimum(centre[:, whole.space.estimated] - low, high - centre[:, whole.space.estimated])
+        room = whole.space.room(centre)
         found = {"estimate": estimate, "lower": lower, "upper": upper} | _fit(latest, centre, counts)
         for part in found.values():
             part[failed] = np.nan
