@@ -1,6 +1,7 @@
 """A hidden Markov chain of classes, summed out by the forward recursion.
 
-A state is the last `order` classes as bits, the newest lowest. Before the first wave it is zero.
+A state is the last `order` classes as bits, the newest lowest. Before the first wave it is zero. Each wave waits for
+the one before, so a batch of rows from one group goes through the recursion side by side.
 """
 
 import math
@@ -10,9 +11,11 @@ from typing import Any
 import numpy as np
 
 from bayeslcm.likelihood.rows import Arrays, Rows, Tensor
-from bayeslcm.native.calls import inline, kernel
+from bayeslcm.native.calls import ONE, inline, kernel
+from bayeslcm.native.lanes import below, in_lanes, lane_sum
 
-ENTRIES = ("start", "classifier", "result", "group")
+ENTRIES = ("start", "classifier", "result", "group", "batches")
+BATCH = 8
 TINY = 1e-120
 
 
@@ -27,8 +30,11 @@ class Chain:
 
     @staticmethod
     def index(rows: Rows) -> Arrays:
-        patterns = rows.patterns
-        parts = zip(ENTRIES, (patterns.start, patterns.classifier, patterns.result, rows.group), strict=True)
+        """A group's last batch is filled up with a row past the end, which has no results."""
+        patterns, order, sizes = rows.patterns, np.argsort(rows.group, kind="stable"), np.bincount(rows.group)
+        batches = np.insert(order, np.repeat(sizes.cumsum(), -sizes % BATCH), len(rows)).reshape(-1, BATCH)
+        entries = np.append(patterns.start, patterns.start[-1]), patterns.classifier, patterns.result
+        parts = zip(ENTRIES, (*entries, rows.group[batches[:, 0]], batches), strict=True)
         return {name: part.astype(np.uint32) for name, part in parts} | {"count": rows.count}
 
     def total(self, xp: Any, index: Arrays) -> Tensor:
@@ -36,7 +42,7 @@ class Chain:
         return xp.fused(_total, self.states, self.step, self.p, data)
 
     def evaluate(self, index: Arrays) -> tuple[np.ndarray, np.ndarray]:
-        shape = len(self.step), len(index["group"])
+        shape = len(self.step), len(index["count"])
         log_probability, positive = np.empty(shape), np.empty((*shape, self.step.shape[2]))
         _evaluate(self.step, self.p, self.wave, *(index[name] for name in ENTRIES), log_probability, positive)()
         return log_probability, positive
@@ -53,88 +59,88 @@ class Chain:
 
 @inline
 def _emit(
-    emission: np.ndarray, p: np.ndarray, wave: np.ndarray, classifier: np.ndarray, result: np.ndarray,
-    first: int, stop: int,
+    emission: np.ndarray, p: np.ndarray, wave: np.ndarray, start: np.ndarray, classifier: np.ndarray,
+    result: np.ndarray, batch: np.ndarray,
 ) -> None:  # fmt: skip
-    for t in range(len(emission)):
-        emission[t, 0] = emission[t, 1] = 1.0
-    for at in range(first, stop):
-        j, y = classifier[at], float(result[at])
-        for u in range(2):
-            emission[wave[j], u] *= 1 - y + (2 * y - 1) * p[j, u]
+    """The chance of each wave's results, by (2 * wave + class, row of the batch)."""
+    lanes = in_lanes(emission, BATCH)
+    for at in range(len(lanes)):
+        lanes[at, 0] = 1.0
+    for lane in range(BATCH):
+        for at in range(start[batch[lane]], start[batch[lane] + ONE]):
+            j, y = classifier[at], float(result[at])
+            for u in range(2):
+                emission[np.uint64(2 * wave[j] + u), lane] *= 1 - y + (2 * y - 1) * p[j, u]
 
 
 @inline
-def _smooth(
-    step: np.ndarray, g: int, emission: np.ndarray, forward: np.ndarray, backward: np.ndarray, states: int
-) -> float:
-    """Returns the row's log probability. Afterwards forward[t + 1] * backward[t + 1] is P(state at t | row).
-
-    Where the forward pass would underflow, it and that wave's `emission` are scaled up.
-    """
-    waves, taken, chance = len(emission), 0.0, 1.0
+def _forward(step: np.ndarray, emission: np.ndarray, forward: np.ndarray, states: int) -> tuple[Any, Any]:
+    """Returns the rows' scaled chances, and the log of the factor taken out. It goes into `emission`."""
     for s in range(states):
-        forward[0, s] = s == 0
-    for t in range(waves):
-        chance = 0.0
+        forward[0, s] = 1.0 * (s == 0)
+    chance, taken = forward[0, 0], forward[0, 1]
+    for t in range(len(step)):
+        small = below(chance, TINY)
+        taken += small * math.log(TINY)
+        for u in range(2):
+            emission[2 * t + u, 0] *= 1.0 + small * (1 / TINY)
+        chance = forward[0, 1]
         for s in range(states // 2):  # states s and s + states / 2 forget their oldest class and merge
             other = s + states // 2
-            one = forward[t, s] * step[g, t, s] + forward[t, other] * step[g, t, other]
-            zero = forward[t, s] * (1 - step[g, t, s]) + forward[t, other] * (1 - step[g, t, other])
-            forward[t + 1, 2 * s], forward[t + 1, 2 * s + 1] = zero * emission[t, 0], one * emission[t, 1]
-            chance += zero * emission[t, 0] + one * emission[t, 1]
-        if chance < TINY:
-            taken, chance = taken + math.log(TINY), chance / TINY
-            for s in range(states):
-                forward[t + 1, s] /= TINY
-            for u in range(2):
-                emission[t, u] /= TINY
+            one = forward[t, s] * step[t, s] + forward[t, other] * step[t, other]
+            zero = forward[t, s] * (1 - step[t, s]) + forward[t, other] * (1 - step[t, other])
+            forward[t + 1, 2 * s], forward[t + 1, 2 * s + 1] = zero * emission[2 * t, 0], one * emission[2 * t + 1, 0]
+            chance += forward[t + 1, 2 * s] + forward[t + 1, 2 * s + 1]
+    return chance, taken
+
+
+@inline
+def _backward(
+    step: np.ndarray, d_step: np.ndarray, emission: np.ndarray, forward: np.ndarray, backward: np.ndarray,
+    scale: Any, states: int,
+) -> None:  # fmt: skip
+    """With a `scale` of cases over chance, adds to `d_step` and turns `emission` into each class's expected cases."""
     for s in range(states):
-        backward[waves, s] = 1 / chance
-    for t in range(waves - 1, 0, -1):
+        backward[len(step), s] = scale
+    for t in range(len(step) - 1, -1, -1):
         for s in range(states):
-            zero, one = _ahead(emission, backward, t, s, states)
-            backward[t, s] = zero + step[g, t, s] * (one - zero)
-    return taken + np.log(chance)
-
-
-@inline
-def _ahead(emission: np.ndarray, backward: np.ndarray, t: int, s: int, states: int) -> tuple[float, float]:
-    """The scaled chance of all results from wave `t` on, after state `s`, for each class at `t`."""
-    following = 2 * s & (states - 1)
-    return emission[t, 0] * backward[t + 1, following], emission[t, 1] * backward[t + 1, following + 1]
-
-
-@inline
-def _class_chance(forward: np.ndarray, backward: np.ndarray, t: int, u: int, states: int) -> float:
-    chance = 0.0
-    for s in range(states // 2):
-        chance += forward[t + 1, 2 * s + u] * backward[t + 1, 2 * s + u]
-    return chance
+            following = 2 * s & (states - 1)
+            zero = emission[2 * t, 0] * backward[t + 1, following]
+            rise = emission[2 * t + 1, 0] * backward[t + 1, following + 1] - zero
+            backward[t, s] = zero + step[t, s] * rise
+            d_step[t, s] += lane_sum(forward[t, s] * rise)
+        for u in range(2):
+            cases = forward[t + 1, u] * backward[t + 1, u]
+            for s in range(2 + u, states, 2):
+                cases += forward[t + 1, s] * backward[t + 1, s]
+            emission[2 * t + u, 0] = cases
 
 
 def _total(states: int) -> Any:
     def chain_total(
         step: np.ndarray, p: np.ndarray, d_step: np.ndarray, d_p: np.ndarray, wave: np.ndarray, start: np.ndarray,
-        classifier: np.ndarray, result: np.ndarray, group: np.ndarray, count: np.ndarray,
+        classifier: np.ndarray, result: np.ndarray, group: np.ndarray, batches: np.ndarray, count: np.ndarray,
     ) -> float:  # fmt: skip
         waves = step.shape[1]
-        emission, forward, backward = np.empty((waves, 2)), np.empty((waves + 1, states)), np.empty((waves + 1, states))
-        seen, total = np.zeros((len(p), 2, 2)), 0.0
-        for row in range(len(count)):
-            if count[row] == 0:
-                continue
-            g = group[row]
-            _emit(emission, p, wave, classifier, result, start[row], start[row + 1])
-            total += count[row] * _smooth(step, g, emission, forward, backward, states)
-            for t in range(waves):
-                for s in range(states):
-                    zero, one = _ahead(emission, backward, t, s, states)
-                    d_step[g, t, s] += count[row] * forward[t, s] * (one - zero)
-            for at in range(start[row], start[row + 1]):
-                j = classifier[at]
-                for u in range(2):
-                    seen[j, result[at], u] += count[row] * _class_chance(forward, backward, wave[j], u, states)
+        by_class, ends, seen = np.empty((2 * waves, BATCH)), np.empty((2, BATCH)), np.zeros((len(p), 2, 2))
+        forward = in_lanes(np.empty((waves + 1, states * BATCH)), BATCH)
+        backward = in_lanes(np.empty((waves + 1, states * BATCH)), BATCH)
+        emission, both, total = in_lanes(by_class, BATCH), in_lanes(ends, BATCH), 0.0
+        for number in range(len(batches)):
+            batch, g = batches[number], group[number]
+            _emit(by_class, p, wave, start, classifier, result, batch)
+            both[0, 0], both[1, 0] = _forward(step[g], emission, forward, states)
+            for lane in range(BATCH):
+                cases = count[batch[lane]] if batch[lane] < len(count) else 0.0
+                chance = ends[0, lane] if cases else 1.0
+                total += cases * (np.log(chance) + ends[1, lane])
+                ends[0, lane] = cases / chance
+            _backward(step[g], d_step[g], emission, forward, backward, both[0, 0], states)
+            for lane in range(BATCH):
+                for at in range(start[batch[lane]], start[batch[lane] + ONE]):
+                    j = classifier[at]
+                    for u in range(2):
+                        seen[j, result[at], u] += by_class[np.uint64(2 * wave[j] + u), lane]
         for j in range(len(p)):
             for u in range(2):
                 d_p[j, u] += seen[j, 1, u] / max(p[j, u], 1e-300) - seen[j, 0, u] / max(1 - p[j, u], 1e-300)
@@ -145,16 +151,23 @@ def _total(states: int) -> Any:
 
 @kernel
 def _evaluate(
-    step: np.ndarray, p: np.ndarray, wave: np.ndarray, start: np.ndarray, classifier: np.ndarray,
-    result: np.ndarray, group: np.ndarray, log_probability: np.ndarray, positive: np.ndarray,
+    step: np.ndarray, p: np.ndarray, wave: np.ndarray, start: np.ndarray, classifier: np.ndarray, result: np.ndarray,
+    group: np.ndarray, batches: np.ndarray, log_probability: np.ndarray, positive: np.ndarray,
 ) -> float:  # fmt: skip
     waves, states = step.shape[2], step.shape[3]
-    emission, forward, backward = np.empty((waves, 2)), np.empty((waves + 1, states)), np.empty((waves + 1, states))
+    by_class, ends, unused = np.empty((2 * waves, BATCH)), np.empty((2, BATCH)), np.zeros((waves, states))
+    forward = in_lanes(np.empty((waves + 1, states * BATCH)), BATCH)
+    backward = in_lanes(np.empty((waves + 1, states * BATCH)), BATCH)
+    emission, both = in_lanes(by_class, BATCH), in_lanes(ends, BATCH)
     for draw in range(len(step)):
-        steps, chances = step[draw], p[draw]
-        for row in range(len(group)):
-            _emit(emission, chances, wave, classifier, result, start[row], start[row + 1])
-            log_probability[draw, row] = _smooth(steps, group[row], emission, forward, backward, states)
-            for t in range(waves):
-                positive[draw, row, t] = _class_chance(forward, backward, t, 1, states)
+        for number in range(len(batches)):
+            batch, steps = batches[number], step[draw, group[number]]
+            _emit(by_class, p[draw], wave, start, classifier, result, batch)
+            both[0, 0], both[1, 0] = _forward(steps, emission, forward, states)
+            _backward(steps, unused, emission, forward, backward, 1.0 / both[0, 0], states)
+            for lane in range(BATCH):
+                if batch[lane] < positive.shape[1]:
+                    log_probability[draw, batch[lane]] = np.log(ends[0, lane]) + ends[1, lane]
+                    for t in range(waves):
+                        positive[draw, batch[lane], t] = by_class[2 * t + 1, lane]
     return 0.0

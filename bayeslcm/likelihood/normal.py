@@ -45,13 +45,13 @@ def quantile_and_slope(p: float, cubics: np.ndarray) -> tuple[float, float]:
 
 
 @kernel
-def _cdf_into(x: np.ndarray, value: np.ndarray, cubics: np.ndarray) -> float:
+def _cdf_in_place(x: np.ndarray, cubics: np.ndarray) -> float:
     for i in range(len(x)):
-        value[i] = cdf_and_density(x[i], cubics)[0]
+        x[i] = cdf_and_density(x[i], cubics)[0]
     return 0.0
 
 
 def cdf(x: np.ndarray) -> np.ndarray:
-    value = np.empty(x.shape)
-    _cdf_into(x.ravel(), value.ravel(), CUBICS)()
+    value = np.array(x, float)  # in the same order in memory, so that `ravel` is a view
+    _cdf_in_place(value.ravel("K"), CUBICS)()
     return value

@@ -1,7 +1,9 @@
 """The NumPy backend, which runs a variant's formulas for many draws at once."""
 
+from collections.abc import Sequence
+
 import numpy as np
-from numpy import concatenate, exp, log, maximum, minimum, ones_like, sqrt, stack, where, zeros_like
+from numpy import concatenate, exp, log, maximum, minimum, ones_like, sqrt, where, zeros_like
 from scipy import special
 from scipy.special import expit
 
@@ -13,7 +15,18 @@ __all__ = [
     "segment_sum", "sqrt", "stack", "where", "zeros_like",
 ]  # fmt: skip
 
-dot = np.matmul
+
+def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
+    """A constant matrix times every draw's is one product, which leaves its rows (the groups) adjacent in memory."""
+    return np.tensordot(b, a, (-2, 1)).mT if a.ndim == 2 < b.ndim else a @ b
+
+
+def stack(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:
+    """Broadcasts, and keeps each array whole and in its own order in memory: interleaving is several times slower."""
+    arrays = np.broadcast_arrays(*arrays)
+    order = np.argsort(np.max([array.strides for array in arrays], axis=0), kind="stable")[::-1]
+    joined = np.array([array.transpose(order) for array in arrays])
+    return np.moveaxis(joined.transpose(0, *1 + np.argsort(order)), 0, axis)
 
 
 def ndtri(p: np.ndarray) -> np.ndarray:

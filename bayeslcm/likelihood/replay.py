@@ -6,23 +6,26 @@ import numpy as np
 
 from bayeslcm.likelihood import normal
 from bayeslcm.likelihood.normal import FAR, cdf_and_density, quantile_and_slope
-from bayeslcm.native.calls import call, kernel
+from bayeslcm.native.calls import call, kernel, onwards
 
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, LINEAR, DOT, CALL, NDTR, NDTRI, EXP, LOG, SQRT, EXPIT, LOGIT = range(15)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, SUM, DOT, MATRIX, CALL = range(9)
+NDTR, NDTRI, EXP, LOG, SQRT, EXPIT, LOGIT = range(9, 16)
 
 
 def _replay(
     steps: np.ndarray, operands: np.ndarray, value: np.ndarray, adjoint: np.ndarray,
     handles: np.ndarray, cubics: np.ndarray, result: np.ndarray,
 ) -> float:  # fmt: skip
-    """A step is (operation, first output, outputs, and where its two operand lists and its segment ends begin).
+    """A step is (operation, first output, outputs, where its two operand lists begin, and an extent).
 
+    The extent is the length of a product's inner axis, or for arithmetic a bit for each operand that is not constant.
+    The second list of a SUM holds its segments' ends, and that of a MATRIX the constant's first place and columns.
     A function of one operand stores its derivatives right after its outputs. A call adds its own gradient.
     """
     adjoint[:] = 0.0
     for s in range(len(steps)):
-        operation, size = steps[s, 0], steps[s, 2]
-        out, a, b = value[steps[s, 1] :], operands[steps[s, 3] :], operands[steps[s, 4] :]
+        operation, size, extent = steps[s, 0], steps[s, 2], steps[s, 5]
+        out, a, b = onwards(value, steps[s, 1]), onwards(operands, steps[s, 3]), onwards(operands, steps[s, 4])
         if operation == ADD:
             for i in range(size):
                 out[i] = value[a[i]] + value[b[i]]
@@ -33,13 +36,28 @@ def _replay(
             for i in range(size):
                 x, y = value[a[i]], value[b[i]]
                 out[i] = x - y if operation == SUBTRACT else x / y if operation == DIVIDE else min(x, y)
-        elif operation <= DOT:
-            ends = operands[steps[s, 5] :]
+        elif operation == SUM:
             for i in range(size):
                 total = 0.0
-                for at in range(ends[i], ends[i + 1]):
+                for at in range(b[i], b[i + 1]):
+                    total += value[a[at]]
+                out[i] = total
+        elif operation == DOT:
+            for i in range(size):
+                total = 0.0
+                for at in range(np.uint32(i * extent), np.uint32((i + 1) * extent)):
                     total += value[a[at]] * value[b[at]]
                 out[i] = total
+        elif operation == MATRIX:
+            columns = b[1]
+            for row in range(size // columns):
+                sums = onwards(out, row * columns)
+                for i in range(columns):
+                    sums[i] = 0.0
+                for k in range(extent):
+                    x, line = value[a[row * extent + k]], onwards(value, b[0] + k * columns)
+                    for i in range(columns):
+                        sums[i] += x * line[i]
         elif operation == CALL:
             out[0] = call(handles[a[0], 0], handles[a[0], 1])
         elif operation == NDTR:
@@ -65,17 +83,20 @@ def _replay(
                 out[i], out[size + i] = y, slope
     adjoint[result[0]] = 1.0
     for s in range(len(steps) - 1, -1, -1):
-        operation, size = steps[s, 0], steps[s, 2]
-        out, pull = value[steps[s, 1] :], adjoint[steps[s, 1] :]
-        a, b = operands[steps[s, 3] :], operands[steps[s, 4] :]
+        operation, size, extent = steps[s, 0], steps[s, 2], steps[s, 5]
+        out, pull = onwards(value, steps[s, 1]), onwards(adjoint, steps[s, 1])
+        a, b = onwards(operands, steps[s, 3]), onwards(operands, steps[s, 4])
+        first, second = size * (extent & 1), size * (extent >> 1)  # constants need no adjoint
         if operation <= SUBTRACT:
             sign = 1.0 if operation == ADD else -1.0
-            for i in range(size):
+            for i in range(first):
                 adjoint[a[i]] += pull[i]
+            for i in range(second):
                 adjoint[b[i]] += sign * pull[i]
         elif operation == MULTIPLY:
-            for i in range(size):
+            for i in range(first):
                 adjoint[a[i]] += pull[i] * value[b[i]]
+            for i in range(second):
                 adjoint[b[i]] += pull[i] * value[a[i]]
         elif operation == DIVIDE:
             for i in range(size):
@@ -85,16 +106,27 @@ def _replay(
         elif operation == MINIMUM:
             for i in range(size):
                 adjoint[a[i] if value[a[i]] <= value[b[i]] else b[i]] += pull[i]
-        elif operation <= DOT:
-            ends = operands[steps[s, 5] :]
+        elif operation == SUM:
             for i in range(size):
                 weight = pull[i]
-                if weight != 0:
-                    for at in range(ends[i], ends[i + 1]):
+                for at in range(b[i], b[i + 1] if weight else b[i]):
+                    adjoint[a[at]] += weight
+        elif operation == DOT:
+            for i in range(size):
+                weight = pull[i]
+                if weight:
+                    for at in range(np.uint32(i * extent), np.uint32((i + 1) * extent)):
                         adjoint[a[at]] += weight * value[b[at]]
-                    if operation == DOT:
-                        for at in range(ends[i], ends[i + 1]):
-                            adjoint[b[at]] += weight * value[a[at]]
+                        adjoint[b[at]] += weight * value[a[at]]
+        elif operation == MATRIX:
+            columns = b[1]
+            for row in range(size // columns):
+                pulls = onwards(pull, row * columns)
+                for k in range(extent):
+                    total, line = 0.0, onwards(value, b[0] + k * columns)
+                    for i in range(columns):
+                        total += pulls[i] * line[i]
+                    adjoint[a[row * extent + k]] += total
         elif operation != CALL:
             for i in range(size):
                 adjoint[a[i]] += pull[i] * out[size + i]

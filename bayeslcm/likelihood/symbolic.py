@@ -1,7 +1,8 @@
 """The PyTensor backend, for `to_pymc`, with the Op that wraps a fused kernel."""
 
+import hashlib
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cache
 from typing import Any
 
@@ -11,11 +12,11 @@ import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType
 from pytensor.graph import Apply, Op
 from pytensor.link.numba.dispatch.basic import register_funcify_and_cache_key
-from pytensor.tensor import concatenate, exp, expit, log, maximum, minimum, ones_like, sqrt, stack, where, zeros_like
+from pytensor.tensor import concatenate, exp, expit, log, maximum, minimum, ones_like, sqrt, where, zeros_like
 
 from bayeslcm.likelihood.normal import FAR
 from bayeslcm.likelihood.rows import Tensor
-from bayeslcm.native.cache import source_digest
+from bayeslcm.native.cache import platform, source_digest
 from bayeslcm.native.calls import jit
 
 __all__ = [
@@ -31,7 +32,7 @@ class Fused(Op):
 
     __props__ = ("make", "size")
 
-    def __init__(self, make: Callable[[int], Any], size: int) -> None:
+    def __init__(self, make: Callable[[Any], Any], size: Hashable) -> None:
         self.make, self.size = make, size
 
     def make_node(self, *inputs: Any) -> Any:
@@ -52,7 +53,7 @@ class Fused(Op):
 
 
 @cache
-def _allocating(make: Callable[[int], Any], size: int) -> Any:
+def _allocating(make: Callable[[Any], Any], size: Hashable) -> Any:
     function = jit(make(size))
 
     @numba.njit
@@ -66,11 +67,16 @@ def _allocating(make: Callable[[int], Any], size: int) -> Any:
 
 @register_funcify_and_cache_key(Fused)
 def _funcify(op: Fused, **_: Any) -> tuple[Any, str]:
-    return _allocating(op.make, op.size), f"fused_{op.size}_{source_digest(__file__, inspect.getfile(op.make))}"
+    key = f"{op.size}{source_digest(__file__, inspect.getfile(op.make))}{platform()}"
+    return _allocating(op.make, op.size), f"fused_{hashlib.sha256(key.encode()).hexdigest()}"
 
 
-def fused(make: Callable[[int], Any], size: int, first: Tensor, second: Tensor, data: Sequence[Tensor]) -> Tensor:
+def fused(make: Callable[[Any], Any], size: Hashable, first: Tensor, second: Tensor, data: Sequence[Tensor]) -> Tensor:
     return Fused(make, size)(first, second, *data)[0]
+
+
+def stack(tensors: Sequence[Tensor], axis: int) -> Tensor:
+    return pt.stack(pt.broadcast_arrays(*tensors), axis)
 
 
 def ndtr(x: Tensor) -> Tensor:

@@ -5,7 +5,7 @@ indexing, reshaping and broadcasting cost nothing on replay, since a tensor is o
 """
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from functools import cached_property, partialmethod
 from typing import Any
 
@@ -31,6 +31,10 @@ class Recorded:
     def reshape(self, shape: tuple[int, ...]) -> "Recorded":
         return Recorded(self.tape, self.places.reshape(shape))
 
+    @property
+    def mT(self) -> "Recorded":
+        return Recorded(self.tape, self.places.mT)
+
     def _apply(self, operation: int, reflected: bool, other: Any) -> "Recorded":
         return self.tape.elementwise(operation, *((other, self) if reflected else (self, other)))
 
@@ -42,14 +46,15 @@ class Recorded:
     def __neg__(self) -> "Recorded":
         return self._apply(op.SUBTRACT, True, 0.0)
 
-    def sum(self, axis: int | None = None, keepdims: bool = False, weight: float = 1.0) -> "Recorded":
+    def sum(self, axis: int | None = None, keepdims: bool = False) -> "Recorded":
         if axis is None:
             return self.reshape((-1,)).sum(0)
-        total = self.tape.contract(np.moveaxis(self.places, axis, -1), self.tape.places(weight))
+        terms = np.moveaxis(self.places, axis, -1)
+        total = self.tape.record(op.SUM, terms.shape[:-1], terms, np.arange(0, terms.size + 1, terms.shape[-1]))
         return Recorded(self.tape, np.expand_dims(total.places, axis)) if keepdims else total
 
     def mean(self, axis: int, keepdims: bool = False) -> "Recorded":
-        return self.sum(axis, keepdims, 1 / self.shape[axis])
+        return self.sum(axis, keepdims) / self.shape[axis]
 
     def min(self, axis: int) -> "Recorded":
         rest = Recorded(self.tape, np.moveaxis(self.places, axis, 0))
@@ -82,17 +87,18 @@ class Tape:
         self._constants.append((self._reserve(np.shape(tensor)), tensor))
         return self._constants[-1][0]
 
-    def _record(self, operation: int, shape: tuple[int, ...], *operands: np.ndarray) -> Recorded:
-        begins = [0, 0, 0]
+    def record(self, operation: int, shape: tuple[int, ...], *operands: np.ndarray, extent: int = 0) -> Recorded:
+        begins = [0, 0]
         for at, operand in enumerate(operands):
             begins[at], self._operand_count = self._operand_count, self._operand_count + operand.size
             self._operands.append(operand.astype(np.uint32).ravel())
-        self._steps.append((operation, self._size, math.prod(shape), *begins))
+        self._steps.append((operation, self._size, math.prod(shape), *begins, extent))
         return Recorded(self, self._reserve(shape))
 
     def elementwise(self, operation: int, *tensors: Any) -> Recorded:
         operands = np.broadcast_arrays(*map(self.places, tensors))
-        result = self._record(operation, operands[0].shape, *operands)
+        varying = sum(isinstance(tensor, Recorded) << at for at, tensor in enumerate(tensors))
+        result = self.record(operation, operands[0].shape, *operands, extent=varying)
         if len(tensors) == 1:
             self._reserve(result.shape)  # for the derivatives
         return result
@@ -105,24 +111,21 @@ class Tape:
     def maximum(self, a: Any, b: Any) -> Recorded:
         return -self.minimum(-a, -b)
 
-    def contract(self, a: np.ndarray, b: np.ndarray, operation: int = op.LINEAR) -> Recorded:
-        """The sum of products over the last axis of two arrays of places. Under LINEAR, `b` is constant."""
-        a, b = np.broadcast_arrays(a, b)
-        return self._record(operation, a.shape[:-1], a, b, np.arange(0, a.size + 1, a.shape[-1]))
-
     def dot(self, a: Any, b: Any) -> Recorded:
-        left, right = self.places(a), np.swapaxes(self.places(b), -1, -2)
-        left, right = left[..., None, :], right[..., None, :, :] if left.ndim > 1 else right
-        if not isinstance(a, Recorded):
-            return self.contract(right, left)
-        return self.contract(left, right, op.DOT if isinstance(b, Recorded) else op.LINEAR)
+        if not isinstance(b, Recorded) and b.ndim == 2:
+            matrix = np.array([self.places(b)[0, 0], b.shape[1]])
+            return self.record(op.MATRIX, (*a.shape[:-1], b.shape[1]), a.places, matrix, extent=len(b))
+        if not isinstance(a, Recorded) and a.ndim == 2:
+            return self.dot(b.mT, a.T).mT
+        left, right = self.places(a), self.places(b).mT
+        left, right = np.broadcast_arrays(left[..., None, :], right[..., None, :, :] if left.ndim > 1 else right)
+        return self.record(op.DOT, left.shape[:-1], left, right, extent=left.shape[-1])
 
     def segment_sum(self, values: Recorded, segment: np.ndarray, segments: int) -> Recorded:
-        operands = np.broadcast_arrays(values.places, self.places(1.0))
-        return self._record(op.LINEAR, (segments,), *operands, np.searchsorted(segment, np.arange(segments + 1)))
+        return self.record(op.SUM, (segments,), values.places, np.searchsorted(segment, np.arange(segments + 1)))
 
     def stack(self, tensors: Sequence[Any], axis: int) -> Recorded:
-        return Recorded(self, np.stack([self.places(tensor) for tensor in tensors], axis))
+        return Recorded(self, np.stack(np.broadcast_arrays(*map(self.places, tensors)), axis))
 
     def concatenate(self, tensors: Sequence[Any], axis: int) -> Recorded:
         return Recorded(self, np.concatenate([self.places(tensor) for tensor in tensors], axis))
@@ -134,12 +137,12 @@ class Tape:
         return Recorded(self, np.broadcast_to(self.places(1.0), tensor.shape))
 
     def fused(
-        self, make: Callable[[int], Any], size: int, first: Recorded, second: Recorded, data: Sequence[Any]
+        self, make: Callable[[Any], Any], size: Hashable, first: Recorded, second: Recorded, data: Sequence[Any]
     ) -> Recorded:
         """A log-likelihood kernel. It adds its gradient straight to the adjoints, so its value may only be added to."""
         inputs = [x if (np.diff(x.places.ravel()) == 1).all() else x + 0.0 for x in (first, second)]
         self._kernels.append((kernel(make(size), f"{size}"), [x.places for x in inputs], data))
-        return self._record(op.CALL, (), np.array([len(self._kernels) - 1]))
+        return self.record(op.CALL, (), np.array([len(self._kernels) - 1]))
 
     @cached_property
     def _program(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -147,7 +150,7 @@ class Tape:
         for places, constant in self._constants:
             value[places] = constant
         self._operands = [np.concatenate(self._operands)]
-        return np.array(self._steps, np.uint64), self._operands[0], value
+        return np.array(self._steps, np.int64), self._operands[0], value
 
     def bind(self, result: Recorded) -> tuple[Call, np.ndarray, np.ndarray]:
         """A call that returns `result`, with fresh buffers for the inputs that it reads and the gradient it writes."""

@@ -21,6 +21,7 @@ from bayeslcm.priors.prior import FLAT
 from bayeslcm.variants.base import Block, Layout, Rates, Variant, rates_vary
 
 CHUNK = 1_000_000  # numbers in the largest temporary array
+FEW_GROUPS = 100
 
 
 @dataclass(frozen=True, eq=False)
@@ -165,7 +166,22 @@ class Design:
 
     def evaluate(self, values: np.ndarray, rows: Rows | None = None) -> tuple[np.ndarray, np.ndarray]:
         """log P(row | group) by (draw, row), and P(U = 1 | row) by (draw, row, wave)."""
-        return self.evaluate_index(values, self.index if rows is None else self.index_of(rows))
+        design = self if rows is None else self._for_rows(rows)
+        return design.evaluate_index(values, design.index)
+
+    def _for_rows(self, rows: Rows) -> "Design":
+        """Without the groups that the rows leave out, where those are most of the work."""
+        layout, known = self.layout, ["space"]
+        outcome, group = np.divmod(rows.group, len(self.groups))
+        used, place = np.unique(group, return_inverse=True)
+        if self.regressions and len(self.groups) > 2 * len(used) + FEW_GROUPS:
+            layout = replace(layout, groups=self.groups.iloc[used], population=layout.population[used])
+            rows = replace(rows, group=place + len(used) * outcome)
+        else:
+            known += ["constants", "_form_size"]
+        design = replace(self, layout=layout, rows=rows)
+        design.__dict__.update({name: getattr(self, name) for name in known})
+        return design
 
     def evaluate_index(self, values: np.ndarray, index: Arrays) -> tuple[np.ndarray, np.ndarray]:
         parts = [self.distribution(chunk).evaluate(index) for chunk in self.chunks(values, self._form_size)]

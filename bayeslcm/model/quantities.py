@@ -28,7 +28,7 @@ def margins(xp: Any, rates: Rates, weight: Tensor, vary: bool) -> Arrays:
         in_zero, in_one = means[..., 0, :, :], means[..., 1, :, :]
         p, shift = xp.stack([in_zero[..., 0], in_one[..., 1]], axis=-1), in_one - in_zero
         shift = xp.where(abs(shift) < 1e-12, 0, shift)  # rounding, where the model makes it zero
-    least = (rates.p[..., 1] - rates.p[..., 0]).swapaxes(-1, -2).copy().min(-1)
+    least = (rates.p[..., 1] - rates.p[..., 0]).min(-2)
     parts = (p[..., 0], 1 - p[..., 1], p[..., 1], 1 - p[..., 0], shift[..., 0], shift[..., 1], least)
     return {"prevalence": prevalence, **dict(zip(BY_CLASSIFIER, parts, strict=True))}
 

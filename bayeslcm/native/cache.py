@@ -37,7 +37,8 @@ def source_digest(*paths: str) -> str:
 
 
 @cache
-def _platform() -> str:
+def platform() -> str:
+    """Identifies what all compiled functions rest on."""
     own = source_digest(*sorted(map(str, Path(__file__).parent.glob("*.py"))))
     return repr((own, sys.version, numba.__version__, cpu_target.target_context.codegen().magic_tuple()))
 
@@ -46,7 +47,7 @@ def address(key: str, build: Callable[[], Any]) -> int:
     """The address of the C function that `build` compiles, from memory or disk where possible."""
     with _lock:
         if key not in _loaded:
-            path = directory() / f"{hashlib.sha256((key + _platform()).encode()).hexdigest()[:32]}.bin"
+            path = directory() / f"{hashlib.sha256((key + platform()).encode()).hexdigest()[:32]}.bin"
             _loaded[key] = _load(path) or _store(path, build())
         return _loaded[key][0]
 

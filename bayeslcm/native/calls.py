@@ -19,13 +19,19 @@ from numba.extending import intrinsic
 
 from bayeslcm.native import cache
 
+ONE = np.uint64(1)  # unsigned indices skip the check for negative ones
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)
 
 # Infinities and NaN keep their meaning: they mark impossible parameters.
-jit = numba.njit(
-    fastmath={"arcp", "contract", "reassoc", "nsz"}, error_model="numpy", no_cpython_wrapper=True, no_cfunc_wrapper=True
+_njit = partial(
+    numba.njit,
+    fastmath={"arcp", "contract", "reassoc", "nsz"},
+    error_model="numpy",
+    no_cpython_wrapper=True,
+    no_cfunc_wrapper=True,
 )
-inline = numba.njit(inline="always", no_cpython_wrapper=True, no_cfunc_wrapper=True)
+jit = _njit()
+inline = _njit(forceinline=True, _nrt=False)  # for inner loops: it counts no references, so it cannot allocate
 
 
 @intrinsic
@@ -57,6 +63,12 @@ def stack_space(typing_context: Any, numbers: Any) -> Any:
         return cgutils.alloca_once(builder, ir.DoubleType(), numbers.literal_value)
 
     return types.CPointer(types.float64)(numbers), generate
+
+
+@_njit(forceinline=True)
+def onwards(array: np.ndarray, first: int) -> np.ndarray:
+    """`array[first:]` without a slice's checks, which take longer than a short loop."""
+    return numba.carray(pointer(np.int64(array.ctypes.data) + first * array.itemsize), len(array) - first, array.dtype)
 
 
 def c_function(signature: Any, function: Callable[..., Any]) -> Any:

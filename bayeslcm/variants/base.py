@@ -69,8 +69,8 @@ class Rates(NamedTuple):
 
     def averaged(self, xp: Any, weight: Tensor) -> Tensor:
         """`p` averaged over each class's groups, by (class averaged over, classifier, class)."""
-        means = xp.dot(self.given_class(xp, weight), merged(self.p))
-        return means.reshape((*means.shape[:-1], -1, 2))
+        given_class = self.given_class(xp, weight)
+        return xp.stack([xp.dot(given_class, self.p[..., u]) for u in (0, 1)], axis=-1)
 
 
 @dataclass(frozen=True)
@@ -181,8 +181,8 @@ def refuse_repeats(rows: Rows, layout: Layout, among: np.ndarray, variant: str) 
 
 
 def _positive(xp: Any, name: str, central: Tensor, sign: int, values: Arrays, arrays: Arrays) -> Tensor:
-    """P(Y = 1) in one class, by (group, classifier)."""
+    """P(Y = 1) in one class, by (group or 1, classifier)."""
     if f"{name}_design" not in arrays:
-        return central[..., None, :][..., 0 * arrays["population"], :]
+        return central[..., None, :]
     slopes = gather(xp, sign * values[f"{name}_slope"], arrays[f"{name}_index"])
     return xp.ndtr(xp.ndtri(central)[..., None, :] + xp.dot(arrays[f"{name}_design"], slopes))

@@ -1,5 +1,6 @@
 """Probit random effects (Qu, Tan and Kutner 1996; with covariates, Hadgu and Qu 1998)."""
 
+import math
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -80,8 +81,8 @@ class RandomEffects(Variant):
         centre = xp.ndtri(rates.p) * xp.sqrt(1 + loading * loading)  # so that the rates stay marginal
         p = xp.ndtr(centre[..., None, :] + loading[..., None, :] * arrays["nodes"][:, None])
         weight = rates.classes(xp)[..., None, :] * arrays["node_weights"][:, None]
-        return Mixture(merged(weight), merged(p))
+        return Mixture(merged(weight), merged(p), 2 * self.nodes)
 
     def refined(self) -> Self | None:
-        finer = max(self.nodes + 4, self.nodes * 3 // 2 - 8)
+        finer = 4 * math.ceil(max(self.nodes + 4, self.nodes * 1.5 - 8) / 4)  # fours fill the kernel's lanes
         return replace(self, nodes=finer) if finer <= MOST_NODES else None
