@@ -15,7 +15,6 @@ EXACT_TOLERANCE = 1e-11  # for expected counts, where a singular model's likelih
 ITERATIONS = 3000
 BOUNDARY = 1e-6
 LOG_LIKELIHOOD_ERROR = 0.002
-CONTENDERS = 3.0  # maxima this close to the best in log-likelihood are followed onto a finer quadrature rule
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,9 +65,7 @@ def maximise(design: Design, rng: np.random.Generator, starts: int, tolerance: f
             )
         if (finer := approximation.verified(modes.values[:1], LOG_LIKELIHOOD_ERROR)) is approximation:
             return Maximum(approximation.design, target, modes)
-        if finer.points == approximation.points:
-            points = modes.values[modes.height > modes.height[0] - CONTENDERS]
-        approximation = finer
+        approximation = finer  # from every start again: a coarse rule can hide the highest maximum
 
 
 def delta_points(values: np.ndarray, steps: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
