@@ -18,6 +18,7 @@ from bayeslcm.inference.convergence import convergence
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.sampling import sample
 from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.interrupt import serial_blas
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.tree import DRAWS, annotate, as_tree, sample_note
@@ -26,13 +27,14 @@ from bayeslcm.seeds import as_seed
 from bayeslcm.variants.base import RATES
 
 
+@serial_blas()
 def fit(
     model: Model,
     data: Ratings,
     *,
     draws: int = 1000,
     chains: int = 4,
-    tune: int = 300,
+    tune: int | None = None,
     retries: int = 3,
     random_seed: Any = None,
     progressbar: bool = True,
@@ -44,8 +46,10 @@ def fit(
     ----------
     model : Model
     data : Ratings
-    draws, chains, tune : int
-        Draws kept in each chain, chains, and tuning steps in the first run.
+    draws, chains : int
+        Draws kept in each chain, and chains.
+    tune : int, optional
+        Tuning steps in the first run. By default 300, or 100 where the posterior is close to normal.
     retries : int
         How often to run again, with smaller steps or three times as long, while convergence checks fail.
     random_seed : int or numpy.random.Generator, optional
@@ -59,13 +63,10 @@ def fit(
     xarray.DataTree
         An ArviZ tree that also carries the model, the data that it used, and the outcome of its checks.
     """
-    for name, value, least in (
-        ("draws", draws, 10),
-        ("chains", chains, 1),
-        ("tune", tune, 50),
-        ("retries", retries, 0),
-    ):
+    for name, value, least in (("draws", draws, 10), ("chains", chains, 1), ("retries", retries, 0)):
         require_whole(name, value, least)
+    if tune is not None:
+        require_whole("tune", tune, 50)
     seed, design = as_seed(random_seed), Design.bind(model, data)
     limits.enforce(
         draws * chains * len(design.space.elements), limits.STORED_VALUES, "sampled values", "Take fewer draws."

@@ -1,14 +1,20 @@
-"""Threads that stop promptly. Ctrl-C reaches only the main thread, and never compiled code."""
+"""Our threads. They must stop promptly, but Ctrl-C reaches only the main thread, and never compiled code."""
 
 import os
 import threading
 from collections.abc import Iterator
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import cache
+from typing import Any
 
 import numpy as np
+from threadpoolctl import ThreadpoolController
 
 _local = threading.local()
+_libraries = cache(ThreadpoolController)
+_limits: list[Any] = []  # one for each block that is open in any thread
+_lock = threading.Lock()
 
 
 def cores() -> int:
@@ -30,12 +36,25 @@ def checkpoint() -> None:
 
 
 @contextmanager
+def serial_blas() -> Iterator[None]:
+    """After each product, BLAS's threads spin on the cores that ours need. The last block to end restores them."""
+    with _lock:
+        _limits.append(_libraries().limit(limits=1, user_api="blas"))
+    try:
+        yield
+    finally:
+        with _lock:
+            _limits.pop().restore_original_limits()
+
+
+@contextmanager
 def stopping(workers: int) -> Iterator[ThreadPoolExecutor]:
     """A pool whose threads are told to stop when the block ends, however it ends."""
     flag = np.zeros(1)
     pool = ThreadPoolExecutor(workers, initializer=setattr, initargs=(_local, "flag", flag))
-    try:
-        yield pool
-    finally:
-        flag[0] = 1
-        pool.shutdown(cancel_futures=True)
+    with serial_blas():
+        try:
+            yield pool
+        finally:
+            flag[0] = 1
+            pool.shutdown(cancel_futures=True)

@@ -42,6 +42,10 @@ class Density:
         self.x[:] = x
         return self.call()
 
+    def slope(self, x: np.ndarray) -> np.ndarray:
+        """The gradient, or NaN where the density is zero."""
+        return self.gradient.copy() if np.isfinite(self(x)) else np.full(len(x), np.nan)
+
 
 @dataclass(frozen=True, eq=False)
 class Target:

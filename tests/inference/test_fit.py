@@ -1,4 +1,5 @@
 import json
+from concurrent.futures import ThreadPoolExecutor
 
 import arviz as az
 import numpy as np
@@ -7,6 +8,7 @@ import preliz as pz
 import pytest
 import xarray as xr
 from scipy import stats
+from threadpoolctl import threadpool_info, threadpool_limits
 
 import bayeslcm as lcm
 from bayeslcm.inference.diagnostics import diagnose
@@ -133,6 +135,24 @@ def test_quadrature_refines_itself():
     assert json.loads(lcm.fit(model, data, draws=200, retries=0, random_seed=1).attrs["model"])["nodes"] > 20
     exact = lcm.fit_ml(lcm.Model(lcm.RandomEffects("shared", nodes=200)), data, random_seed=1)
     assert lcm.fit_ml(model, data, random_seed=1).log_likelihood == pytest.approx(exact.log_likelihood, abs=0.01)
+
+
+def test_a_coarse_rule_does_not_choose_among_maxima():
+    parameters = {"prevalence": 0.4, "sensitivity": [0.85] * 6, "specificity": 0.9, "loading": 2}
+    fine = lcm.Model(lcm.RandomEffects("shared", nodes=200))
+    data = lcm.read_ratings(lcm.simulate(fine, parameters, 20_000, random_seed=1))
+    exact = lcm.fit_ml(fine, data, random_seed=1).log_likelihood
+    for seed in range(1, 7):
+        found = lcm.fit_ml(lcm.Model(lcm.RandomEffects("shared")), data, random_seed=seed)
+        assert found.log_likelihood == pytest.approx(exact, abs=0.01), seed
+
+
+def test_blas_gets_its_threads_back_after_overlapping_fits():
+    model, data = lcm.example("hui_walter_1980")
+    with threadpool_limits(2, "blas"), ThreadPoolExecutor(3) as pool:
+        before = threadpool_info()
+        list(pool.map(lambda draws: lcm.fit(model, data, draws=draws, progressbar=False), [100, 2000, 500]))
+        assert threadpool_info() == before
 
 
 def test_diagnostics_agree_with_arviz():
