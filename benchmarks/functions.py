@@ -11,6 +11,7 @@ from pathlib import Path
 import bayeslcm as lcm
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 import likelihood_worker
 import report
@@ -21,6 +22,12 @@ from process import measure
 COMMAND = Path(sys.executable).with_name("bayeslcm")
 LINK = lcm.Link(true_given_latent_negative=0.05, false_given_latent_positive=0.1)
 SIZES = {"small": (600, 4), "large": (100_000, 12)}
+STUDY = """
+truth = { classifiers = %s, parameters = { prevalence = 0.3, sensitivity = 0.8, specificity = 0.9 } }
+models = { independent = { variant = "Independent" } }
+grid = { n = [%d] }
+study = { replicates = 50, random_seed = 1 }
+"""
 COVARIATE_ROWS = """
 import numpy as np, pandas as pd, bayeslcm as lcm
 model = lcm.Model(covariates={"prevalence": "x", "sensitivity": "x"})
@@ -51,6 +58,14 @@ def calls(cases: int, classifiers: int, folder: Path) -> dict:
     idata = lcm.fit(model, data, **quiet)
     sensitivity = lcm.prior_sensitivity(idata, **quiet)
     study = partial(lcm.simulation_study, truth, grid={"n": [cases]}, replicates=50, **quiet)
+    replicated = partial(study, replicates=5)()
+    waves = [f"wave{t}" for t in range(classifiers)]
+    chain = {"prevalence": 0.4, "transition": [0.3, 0.8], "sensitivity": 0.85, "specificity": 0.95}
+    panel = lcm.Truth(lcm.Model(lcm.Markov()), chain, classifiers=waves)
+    panel_fit = lcm.fit(panel.model, lcm.read_ratings(lcm.simulate(panel, n=cases, random_seed=1)), **quiet)
+    draws = xr.DataTree.from_dict({"posterior": idata["parameters"].dataset.rename(value="parameters")})
+    few = idata.isel(draw=slice(min(1000, 25_000_000 // cases)), missing_dims="ignore")
+    (specification := folder / "study.toml").write_text(STUDY % (waves, cases))
     of_model = ["fit_ml", "identifiability", "prior_predictive"]
     of_fit = ["error_rates", "invalidity", "invalidity_draws", "extents", "check_condition_5", "check", "predict"]
     of_fit += ["predictive_values", "likelihood_ratios", "plot_error_rates", "plot_invalidity", "plot_counts"]
@@ -62,18 +77,30 @@ def calls(cases: int, classifiers: int, folder: Path) -> dict:
         "fit": partial(lcm.fit, model, data, **quiet),
         **{name: partial(getattr(lcm, name), model, data) for name in of_model},
         "Model.to_pymc": partial(model.to_pymc, data),
+        "attach": partial(lcm.attach, draws, model, data),
         **{name: partial(getattr(lcm, name), idata) for name in of_fit},
         "invalidity, with a link": partial(lcm.invalidity, idata, LINK),
-        **{name: partial(getattr(lcm, name), idata, LINK) for name in ("tipping_point", "plot_tipping_point")},
+        **{
+            name: partial(getattr(lcm, name), idata, LINK)
+            for name in ("tipping_point", "tipping_draws", "plot_tipping_point")
+        },
         "combine": partial(lcm.combine, idata, ["test1", "test2"]),
         "contrast": partial(lcm.contrast, idata, "prevalence", 1, 2),
         "compare": partial(lcm.compare, {"one": idata}),
+        "with_log_likelihood, at most 100 million values": partial(lcm.with_log_likelihood, few),
+        "plot_panel": partial(lcm.plot_panel, panel_fit),
         "total_error": partial(lcm.total_error, truth, idata),
+        "plot_total_error": partial(lcm.plot_total_error, lcm.total_error(truth, idata)),
+        "example": partial(lcm.example, "hui_walter_1980"),
         "elicit_beta": partial(lcm.elicit_beta, mode=0.9, above=0.75),
         "prior_sensitivity": partial(lcm.prior_sensitivity, idata, **quiet),
         "plot_prior_sensitivity": partial(lcm.plot_prior_sensitivity, sensitivity),
         "leave_out": partial(lcm.leave_out, idata, **quiet),
         "simulation_study, 50 replicates": study,
+        "plot_simulation": partial(lcm.plot_simulation, replicated, "prevalence"),
+        "calibrate, 10 replicates of one design": partial(
+            lcm.calibrate, {"one": truth}, n=cases, replicates=10, **quiet
+        ),
         "plan_study, 10 replicates": partial(lcm.plan_study, truth, sizes=[cases], replicates=10, **quiet),
         "save": partial(lcm.save, idata, saved),
         "load": partial(lcm.load, saved),
@@ -82,6 +109,9 @@ def calls(cases: int, classifiers: int, folder: Path) -> dict:
         "bayeslcm fit": partial(measure, fitting, 300),
         "bayeslcm fit --out": partial(measure, [*fitting, "--out", folder], 300),
         "bayeslcm report": partial(measure, [COMMAND, "report", saved], 300),
+        "bayeslcm study, 50 replicates": partial(
+            measure, [COMMAND, "study", specification, "--out", tempfile.mkdtemp(dir=folder)], 300
+        ),
     }
 
 
@@ -97,9 +127,11 @@ def scale(folder: Path) -> str:
     rows, file = [], folder / "data.csv"
 
     def add(title: str, command: list) -> None:
-        done = measure(command, 900)
+        done = measure(command, 1800)
+        print(done.output[-2000:], flush=True)
         rows.append([title, report.figure(done.seconds), f"{done.megabytes:,.0f}"])
 
+    add("`bayeslcm example covid_antibody`", [COMMAND, "example", "covid_antibody", "--seed", 1])
     for cases in (100_000, 1_000_000):
         table = simulate.independent(cases, 16)
         table.loc[table.index.repeat(table.pop("count"))].sample(frac=1, random_state=0).to_csv(file, index=False)
@@ -111,6 +143,11 @@ def scale(folder: Path) -> str:
     for cases in (10_000, 100_000):
         title = f"`fit` and every invalidity table: {cases:,} distinct covariate rows"
         add(title, [sys.executable, "-c", COVARIATE_ROWS % cases])
+    add(
+        "`bayeslcm study meekins_toth --model homogeneous`: 1.5 million searches",
+        [COMMAND, "study", "meekins_toth", "--model", "homogeneous", "--out", folder],
+    )
+    add("`bayeslcm calibrate`: 2,400 fits", [COMMAND, "calibrate", "--seed", 1])
     return report.table("From start to end, Seconds, Peak MB", rows)
 
 
@@ -142,7 +179,7 @@ def loops(folder: Path) -> str:
     truth = lcm.Truth(lcm.Model(lcm.Markov()), parameters, classifiers=list("abcd"))
     study = partial(lcm.simulation_study, truth, grid={"n": [4000]}, workers=1, random_seed=1, progressbar=False)
     study(replicates=2)
-    peer = next(likelihood_worker.in_r("depmixs4", likelihood_worker.JOBS["ml-markov-first-order"]))[0]
+    peer = next(likelihood_worker.in_r("depmixs4", likelihood_worker.JOBS["ml-markov-first-order"], 1))[0]
     for starts, title in ((10, "One of a replicate's 10 starts"), (1, "A replicate with one start")):
         ours = seconds(partial(study, replicates=1000, starts=starts)) / (1000 * starts)
         rows.append([f"{title}: first-order panel of 4,000, one core", "depmixS4, one start", ours, peer])

@@ -58,16 +58,17 @@ def in_python(fit: Callable[[int], float], seeds: int):
         yield time.perf_counter() - start, float(value), own_megabytes()
 
 
-def in_r(tool: str, job: Job):
+def in_r(tool: str, job: Job, seeds: int):
     with tempfile.NamedTemporaryFile(suffix=".csv") as file:
         job.workload.table().to_csv(file.name, index=False)
-        finished = measure(["Rscript", f"peers/r/{tool}.R", file.name, job.starts], limit=60)
-    yield *map(float, finished.output.split()[-2:]), finished.megabytes
+        for seed in range(1, seeds + 1):
+            finished = measure(["Rscript", f"peers/r/{tool}.R", file.name, job.starts, seed], limit=60)
+            yield *map(float, finished.output.split()[-2:]), finished.megabytes
 
 
 def main(job: str, tool: str, seeds: int) -> None:
     prepare = {store.OURS: ours, "stepmix": stepmix}.get(tool)
-    results = in_python(prepare(JOBS[job]), seeds) if prepare else in_r(tool, JOBS[job])
+    results = in_python(prepare(JOBS[job]), seeds) if prepare else in_r(tool, JOBS[job], seeds)
     runs = [dict(zip(("seconds", "log_likelihood", "megabytes"), result, strict=True)) for result in results]
     store.save(job, tool, {"runs": runs})
 

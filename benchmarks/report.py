@@ -28,9 +28,8 @@ STARTUP = {
 CAPTIONS = {
     "Sampling": "Smallest bulk ESS over prevalence, sensitivity and specificity, per second; the median over seeds. "
     "For bayeslcm the time is the whole `fit` call, already compiled; for a peer it is sampling alone, with tuning.",
-    "Every sampler": "A peer whose posterior means disagree with the reference is not compared. A tool has fewer seeds "
-    "where it ran out of time, or where its pilot was over three times behind another peer. On the covariate workload "
-    "the peers interpolate each pattern's log odds from Chebyshev points of the covariate.",
+    "Every sampler": "A peer whose posterior means disagree with the reference is not compared. On the covariate "
+    "workload the peers interpolate each pattern's log odds from Chebyshev points of the covariate.",
     "Maximum likelihood": "Ten starts on the independent model, and one on the panel.",
     "Start-up": "Wall time of a new process. The PyMC script always fits independent-small.",
 }

@@ -20,15 +20,15 @@ from workloads import WORKLOADS
 SECTIONS = {"sampling": list(WORKLOADS), "ml": list(likelihood_worker.JOBS), "start-up": [startup_worker.JOB]}
 JOBS = [job for jobs in SECTIONS.values() for job in jobs]
 PEERS = [tool for tool in report.NAMES if tool != OURS]
-ALLOWANCE = 180  # seconds for a process to import, compile and warm up
+ALLOWANCE = 1200  # seconds for one tool on one job
 
 
-def launch(worker: str, job: str, tool: str, limit: float, env: dict | None = None, **options) -> None:
+def launch(worker: str, job: str, tool: str, env: dict | None = None, **options) -> None:
     """Run a worker in its own process, and complete the result that it stored."""
     store.path(job, tool).unlink(missing_ok=True)
     start, notes = time.perf_counter(), {}
     try:
-        measure([sys.executable, "-m", worker, json.dumps({"job": job, "tool": tool} | options)], limit, env)
+        measure([sys.executable, "-m", worker, json.dumps({"job": job, "tool": tool} | options)], ALLOWANCE, env)
         notes = {"hardware": environment.hardware(), "versions": environment.versions(tool)}
     except TimeoutError as error:
         notes = {"problem": str(error)}
@@ -48,17 +48,13 @@ def tools_for(job: str) -> list[str]:
 
 def run(job: str, tool: str, seeds: int, smoke: bool) -> None:
     if job in WORKLOADS:
-        others = [runs for other, runs in report.measured(job).items() if other not in (OURS, tool)]
-        rival = max((store.middle(runs, "speed") for runs in others), default=0)
         # Every core already has a chain, so threads inside BLAS would only slow a peer down.
         env = None if tool == OURS else {"OMP_NUM_THREADS": "1", "OPENBLAS_NUM_THREADS": "1"}
-        launch(
-            "sampling_worker", job, tool, WORKLOADS[job].budget + ALLOWANCE, env, seeds=seeds, smoke=smoke, rival=rival
-        )
+        launch("sampling_worker", job, tool, env, seeds=seeds, smoke=smoke)
     elif job in likelihood_worker.JOBS:
-        launch("likelihood_worker", job, tool, ALLOWANCE, seeds=seeds)
+        launch("likelihood_worker", job, tool, seeds=seeds)
     else:
-        launch("startup_worker", job, tool, 2 * ALLOWANCE, seeds=seeds)
+        launch("startup_worker", job, tool, seeds=seeds)
 
 
 def add_list(parser: argparse.ArgumentParser, flag: str, known: list[str]) -> None:

@@ -1,13 +1,12 @@
-"""One tool on one sampling workload. Results are stored after every seed, so a time-out loses only the last."""
+"""One tool on one sampling workload."""
 
 import json
 import sys
 import tempfile
 import time
+from contextlib import suppress
 from importlib import import_module
 from pathlib import Path
-
-import numpy as np
 
 import store
 from posterior import RATES, summarise
@@ -15,9 +14,8 @@ from process import CHAINS, Finished, own_megabytes
 from workloads import WORKLOADS, Workload
 
 PEERS = {"pymc": "peers.pymc_nutpie", "stan": "peers.cmdstan", "jags": "peers.jags"}
-MANY_PARAMETERS = 50
-FAR_BEHIND = 3
-FIRST_RUN = 2  # budgets that a peer's first run may take before it is timed out
+LONGEST_RUN = 90  # seconds
+FAR_BEHIND = 1.5  # a setting this many times behind the peer's best on the first seed gets no more
 FULL = {"tune": 400, "draws": 1000}
 SMOKE = {"tune": 100, "draws": 100}
 
@@ -33,7 +31,6 @@ def our_runs(workload: Workload, seeds: int, smoke: bool):
 
     model, data = workload.model(lcm), workload.ratings(lcm)
     lcm.fit(model, data, **SMOKE, random_seed=0, progressbar=False)
-    left = workload.budget
     for seed in range(1, seeds + 1):
         start = time.perf_counter()
         posterior = lcm.fit(model, data, **(SMOKE if smoke else {}), random_seed=seed, progressbar=False).posterior
@@ -44,55 +41,38 @@ def our_runs(workload: Workload, seeds: int, smoke: bool):
         rates = posterior.to_dataset().sel(classifier=order).transpose("chain", "draw", ...)
         draws = {name: rates[name].to_numpy().reshape(chains, length, -1) for name in RATES}
         yield record(finished, draws, f"{chains} × {length}")
-        left -= finished.seconds
-        if left < finished.seconds:
-            return
 
 
-def peer_runs(tool: str, workload: Workload, seeds: int, smoke: bool, rival: float, folder: Path):
-    """A pilot on seed 1 picks the mass matrix; more seeds follow unless the peer is far behind `rival`."""
+def peer_runs(tool: str, workload: Workload, seeds: int, smoke: bool, folder: Path) -> list[dict]:
+    """The runs of the setting with the best median."""
     peer, form = import_module(PEERS[tool]), workload.form(workload.table())
     sample = peer.prepare(form, folder)
     tune, draws = (SMOKE if smoke else FULL).values()
-    left = workload.budget
-    # The likelier winner goes first, since the budget may leave no time for the other.
-    metrics = peer.METRICS[:: -1 if sum(map(np.size, form.start.values())) > MANY_PARAMETERS else 1]
 
-    def run(metric: str, seed: int, limit: float) -> dict | None:
-        nonlocal left
-        try:
-            finished, posterior = sample(metric, seed, tune, draws, limit)
-        except TimeoutError:
-            left -= limit
-            return None
-        left -= finished.seconds
+    def run(metric: str, seed: int) -> dict:
+        finished, posterior = sample(metric, seed, tune, draws, LONGEST_RUN)
         return record(finished, form.rates(posterior), f"{CHAINS} × ({tune} + {draws}), {metric}")
 
-    pilots = {metrics[0]: run(metrics[0], 1, FIRST_RUN * left)}
-    if not (best := pilots[metrics[0]]):
-        return
-    for metric in metrics[1:]:
-        if left > best["seconds"] and (pilot := run(metric, 1, min(left, FAR_BEHIND * best["seconds"]))):
-            pilots[metric] = pilot
-    metric, best = max(pilots.items(), key=lambda item: item[1]["speed"])
-    yield best
-    if FAR_BEHIND * best["speed"] >= rival:
-        for seed in range(2, seeds + 1):
-            if left > best["seconds"] and (result := run(metric, seed, left)):
-                yield result
+    sample(next(iter(peer.METRICS)), 0, 50, 10, LONGEST_RUN)  # warms up
+    pilots = {}
+    for metric in peer.METRICS:
+        with suppress(TimeoutError):
+            pilots[metric] = run(metric, 1)
+    contenders = [
+        [pilot, *(run(metric, seed) for seed in range(2, seeds + 1))]
+        for metric, pilot in pilots.items()
+        if FAR_BEHIND * pilot["speed"] >= max(other["speed"] for other in pilots.values())
+    ]
+    return max(contenders, key=lambda runs: store.middle(runs, "speed"), default=[])
 
 
-def main(job: str, tool: str, seeds: int, smoke: bool, rival: float) -> None:
-    workload, runs = WORKLOADS[job], []
+def main(job: str, tool: str, seeds: int, smoke: bool) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        ours = tool == store.OURS
-        for run in (
-            our_runs(workload, seeds, smoke) if ours else peer_runs(tool, workload, seeds, smoke, rival, Path(folder))
-        ):
-            runs.append(run)
-            store.save(job, tool, {"runs": runs})
-    if not runs:
-        store.save(job, tool, {"problem": f"timed out after {FIRST_RUN * workload.budget:.0f} s"})
+        if tool == store.OURS:
+            runs = list(our_runs(WORKLOADS[job], seeds, smoke))
+        else:
+            runs = peer_runs(tool, WORKLOADS[job], seeds, smoke, Path(folder))
+    store.save(job, tool, {"runs": runs} if runs else {"problem": f"timed out after {LONGEST_RUN} s"})
 
 
 if __name__ == "__main__":

@@ -14,7 +14,7 @@ from workloads import WORKLOADS
 
 JOB = "start-up"
 COMMAND = Path(sys.executable).with_name("bayeslcm")
-REPEATS = 3
+REPEATS = 5
 
 
 def fit_command(tool: str, table: pd.DataFrame, file: Path) -> list:
@@ -34,10 +34,10 @@ def tables(tool: str, repeats: int) -> dict[str, list[pd.DataFrame]]:
     return {
         "empty": [small],
         "warm": [simulate.independent(4_000, 5, seed) for seed in range(1, repeats + 1)],
-        "classifiers": [simulate.independent(4_000, classifiers) for classifiers in (4, 6, 8)[:repeats]],
-        "cases": [simulate.independent(cases, 5) for cases in (500, 2_000, 10_000)[:repeats]],
+        "classifiers": [simulate.independent(4_000, classifiers) for classifiers in (3, 4, 6, 7, 8)[:repeats]],
+        "cases": [simulate.independent(cases, 5) for cases in (300, 500, 1_000, 2_000, 10_000)[:repeats]],
         "first-populations": [simulate.populations(4_000, 5, 2)],
-        "populations": [simulate.populations(4_000, 5, sites) for sites in (3, 4)[:repeats]],
+        "populations": [simulate.populations(4_000, 5, sites) for sites in (3, 4, 5, 6, 8)[:repeats]],
     }
 
 

@@ -18,7 +18,6 @@ class Workload:
     reading: dict = field(default_factory=dict)  # keywords of `read_ratings`, unless it is a plain pattern table
     target: float | None = None  # our speed over the best peer's, unless it depends on that peer's time
     jags: bool = False
-    budget: float = 15  # seconds of sampling for each tool, over the pilot and all seeds
 
     def ratings(self, lcm):
         table = self.table()
@@ -27,7 +26,7 @@ class Workload:
 
 WORKLOADS = {
     "independent-small": Workload(partial(simulate.independent, 4_000, 5), forms.independent, target=0.5, jags=True),
-    "independent-large": Workload(partial(simulate.independent, 100_000, 16), forms.independent, target=4, budget=20),
+    "independent-large": Workload(partial(simulate.independent, 100_000, 16), forms.independent, target=4),
     "random-effects-small": Workload(
         partial(simulate.random_effects, 4_000, 5),
         forms.random_effects,
@@ -40,7 +39,6 @@ WORKLOADS = {
         forms.random_effects,
         lambda lcm: lcm.Model(lcm.RandomEffects()),
         target=10,
-        budget=30,
     ),
     "covariance": Workload(
         partial(simulate.covariance, 4_000, 5),
@@ -72,13 +70,11 @@ WORKLOADS = {
         forms.covariate,
         lambda lcm: lcm.Model(lcm.RandomEffects(), covariates={"sensitivity": "x"}),
         reading={"classifiers": simulate.names(5)},
-        budget=30,
     ),
     "missing": Workload(partial(simulate.missing, 20_000, 10), forms.missing),
     "sparse-ratings": Workload(
         partial(simulate.sparse, 10_000, 50, 5),
         forms.sparse,
         reading={"item": "item", "rater": "rater", "label": "label"},
-        budget=20,
     ),
 }

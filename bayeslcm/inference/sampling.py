@@ -71,7 +71,11 @@ def sample(
         work = sum(float(run["n_steps"].sum()) for run in runs) * (len(target.design.rows.patterns.result) + 1000)
         if check.passed or chains * draws < FEWEST_DRAWS or attempt > retries or 3 * work > RETRY_WORK:
             return Sample(approximation.design, values, statistics, check, attempt)
-        launch, thin = Launch(modes), thin if check.details["mixed"] else 3 * thin
+        informed = replace(target, typical=np.median(values, axis=(0, 1)))
+        if target.typical is None and not np.array_equal(informed.table, target.table):  # a narrow pool is a funnel
+            target, launch = informed, Launch(informed.unconstrain(values[:, -1]))
+            continue
+        launch, thin = Launch(launch.modes), thin if check.details["mixed"] else 3 * thin
         accept = 1 - (1 - settings.target_accept) / (1.5 if check.details["smooth"] else 4)
         # A mass matrix fitted to one bend of a curved posterior misleads elsewhere, so later runs keep it diagonal.
         settings = Settings(max(tune, 600), draws, accept, settings.low_rank and attempt < 2)

@@ -14,6 +14,7 @@ from bayeslcm.priors.prior import Prior
 
 STIFFNESS = 40.0  # of the wall that turns chains back from the mirror image of the labels
 CENTRED_FROM = 60  # cases behind a pooled element; with fewer, it samples better as a standard normal
+WIDE_POOL = 0.4  # the sd from which that holds; the cases needed grow with the precision of a narrower pool
 
 
 class Likelihood:
@@ -54,6 +55,7 @@ class Target:
     design: Design
     bayesian: bool = True
     stiffness: float = STIFFNESS
+    typical: np.ndarray | None = None  # values from an earlier run
 
     @cached_property
     def recording(self) -> Recorded:
@@ -90,7 +92,8 @@ class Target:
                 shape = "whole_beta" if shape == "beta" and numbers[2:] == (lower, upper) else shape
                 kind = [[t.LINEAR, t.BELOW], [t.ABOVE, t.BETWEEN]][lower > -np.inf][upper < np.inf]
             else:
-                kind = t.POOLED if self._cases[at] >= CENTRED_FROM else t.POOLED_STANDARD
+                width = 1 if self.typical is None else min(1, self.typical[element.pool + 1] / WIDE_POOL)
+                kind = t.POOLED if self._cases[at] * width**2 >= CENTRED_FROM else t.POOLED_STANDARD
             row[: t.NUMBERS + len(numbers)] = at, kind, t.DENSITIES.index(shape), lower, upper, element.unit, *numbers
         return table
 

@@ -89,7 +89,8 @@ class Verification:
         features, slopes, root = self._regression()
         features, (unverified, negative, positive) = features[open_cells], cases[open_cells].T
         members = [np.flatnonzero(self.level[rows.group] == level) for level in range(self.level.max() + 1)]
-        tables = [[results[cells] for results in self._results] for cells in members]
+        full = rows.patterns.lengths.mean() > self._results[0].shape[1] / 4  # dense products are then much faster
+        tables = [[part[cells].toarray() if full else part[cells] for part in self._results] for cells in members]
         rates, prevalences = [], []
         for size in map(len, np.array_split(range(total), min(total, 1 + total * len(rows) // CHUNK))):
             smooth = np.clip(

@@ -13,7 +13,8 @@ import simulate
 
 Draws = dict[str, np.ndarray]  # by parameter, over (chain, draw, element)
 
-NODES, WEIGHTS = np.polynomial.hermite_e.hermegauss(21)
+NODES = np.linspace(-4.3, 4.3, 16)  # the rule that bayeslcm settles on for these workloads
+WEIGHTS = np.exp(-(NODES**2) / 2)
 QUADRATURE = {"Q": len(NODES), "nodes": NODES, "weights": WEIGHTS / WEIGHTS.sum()}
 KNOTS = 12
 FULL_TABLE = 6  # Up to this many classifiers, empty cells are listed too: a multinomial in JAGS needs them.

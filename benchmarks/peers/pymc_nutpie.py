@@ -11,7 +11,9 @@ import pymc as pm
 from peers import forms, pymc_models
 from process import CHAINS, CORES, Finished, own_megabytes
 
-METRICS = ("low_rank", "diag")
+ORBITS = {"exact_normal_trajectory": True, "max_step_size": 1.25}  # as bayeslcm uses on a near-normal posterior
+METRICS = {name: {"adaptation": name} for name in ("low_rank", "diag")}
+METRICS |= {f"{name} and exact orbits": options | ORBITS for name, options in METRICS.items()}
 
 
 def prepare(form, folder=None):
@@ -20,7 +22,7 @@ def prepare(form, folder=None):
     compiled = nutpie.compile_pymc_model(model, initial_points=form.start, jitter_rvs=set())
 
     def sample(metric: str, seed: int, tune: int, draws: int, limit: float):
-        settings = {"chains": CHAINS, "cores": CORES, "tune": tune, "draws": draws, "seed": seed, "adaptation": metric}
+        settings = {"chains": CHAINS, "cores": CORES, "tune": tune, "draws": draws, "seed": seed} | METRICS[metric]
         start = time.perf_counter()
         running = nutpie.sample(compiled, **settings, save_warmup=False, progress_bar=False, blocking=False)
         try:
@@ -35,5 +37,5 @@ def prepare(form, folder=None):
 
 
 if __name__ == "__main__":
-    _, posterior = prepare(forms.independent(pd.read_csv(sys.argv[1])))(METRICS[0], 1, 400, 1000, 60)
+    _, posterior = prepare(forms.independent(pd.read_csv(sys.argv[1])))("low_rank", 1, 400, 1000, 60)
     print({name: values.mean(axis=(0, 1)) for name, values in posterior.items()})

@@ -126,6 +126,17 @@ def test_a_failure_to_converge_is_corrected_or_marked():
     assert lcm.check(longer)["convergence"].passed
 
 
+def test_populations_that_hardly_differ_converge_on_the_second_run():
+    model = lcm.Model(population="site")
+    values = {"prevalence": [0.3] * 40, "sensitivity": [0.8, 0.9, 0.7, 0.85], "specificity": 0.93}
+    frame = lcm.simulate(model, values, n=20_000, classifiers=list("abcd"), random_seed=1)
+    data = lcm.read_ratings(frame, classifiers=list("abcd"))
+    idata = lcm.fit(model, data, retries=1, random_seed=1)
+    assert idata.attrs["runs"] == 2 and lcm.check(idata)["convergence"].passed
+    merged = lcm.fit(lcm.Model(), data, random_seed=1).posterior["prevalence"]
+    assert abs(idata.posterior["prevalence"].mean() - merged.mean()) < merged.std() / 4
+
+
 def test_quadrature_refines_itself():
     model = lcm.Model(lcm.RandomEffects("shared", nodes=6))
     parameters = {"prevalence": 0.4, "sensitivity": [0.85] * 6, "specificity": 0.9, "loading": 2}
