@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import CancelledError, ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -10,6 +10,8 @@ from typing import Any
 
 import numpy as np
 from threadpoolctl import ThreadpoolController
+
+MOST_THREADS = 4  # of `in_parallel`; each holds an item's work in memory
 
 _local = threading.local()
 _libraries = cache(ThreadpoolController)
@@ -58,3 +60,11 @@ def stopping(workers: int) -> Iterator[ThreadPoolExecutor]:
         finally:
             flag[0] = 1
             pool.shutdown(cancel_futures=True)
+
+
+def in_parallel[T, R](function: Callable[[T], R], items: Sequence[T]) -> list[R]:
+    """On a few threads, unless this is one already."""
+    if len(items) < 2 or in_worker():
+        return [function(item) for item in items]
+    with stopping(min(cores(), MOST_THREADS)) as pool:
+        return list(pool.map(function, items))

@@ -55,22 +55,30 @@ class Standardised(Density):
         )
 
 
-def close_normal(target: Target, mode: np.ndarray, rng: np.random.Generator) -> Normal | None:
-    """None unless the approximation's gradients are close to the posterior's at points drawn from it."""
-    if len(mode) > MOST_COORDINATES:
-        return None
-    density = Density(target)
+@dataclass(frozen=True, eq=False)
+class Probes:
+    """What draws from a normal approximation show."""
 
-    def gradients(points: np.ndarray) -> np.ndarray:
-        return np.array([density.slope(x) for x in points])
+    normal: Normal | None  # if its gradients there are close to the posterior's
+    plausible: np.ndarray  # the coordinates of those that could have come from the posterior
 
+
+def probe(target: Target, mode: np.ndarray, rng: np.random.Generator) -> Probes:
+    density, size = Density(target), len(mode)
+    if size > MOST_COORDINATES or (normal := _normal_at(density, mode)) is None:
+        return Probes(None, np.zeros((0, size)))
+    z = rng.standard_normal((PROBES, size))
+    points = normal.coordinates(z)
+    heights, gradients = map(np.array, zip(*((density(x), density.gradient.copy()) for x in points), strict=True))
     with np.errstate(all="ignore"):
-        change = (gradients(mode[None]) - gradients(mode + STEP * np.eye(len(mode)))) / STEP
-        if not np.isfinite(change).all():
-            return None
-        precision, directions = np.linalg.eigh((change + change.T) / 2)
-        if precision[0] <= 0:
-            return None
-        normal, z = Normal(mode, directions.T / np.sqrt(precision)[:, None]), rng.standard_normal((PROBES, len(mode)))
-        misfit = np.mean((gradients(normal.coordinates(z)) @ normal.root.T + z) ** 2)
-    return normal if misfit < MISFIT else None
+        close = np.isfinite(heights).all() and np.mean((gradients @ normal.root.T + z) ** 2) < MISFIT
+    return Probes(normal if close else None, points[heights > density(mode) - size / 2 - 2 * np.sqrt(size)])
+
+
+def _normal_at(density: Density, mode: np.ndarray) -> Normal | None:
+    """None where the density does not curve down in every direction."""
+    change = (density.slope(mode) - np.array([density.slope(x) for x in mode + STEP * np.eye(len(mode))])) / STEP
+    if not np.isfinite(change).all():
+        return None
+    precision, directions = np.linalg.eigh((change + change.T) / 2)
+    return Normal(mode, directions.T / np.sqrt(precision)[:, None]) if precision[0] > 0 else None

@@ -9,7 +9,7 @@ from bayeslcm.errors import LCMError
 from bayeslcm.inference.approximation import Approximation
 from bayeslcm.inference.chains import Launch, Run, run_chains
 from bayeslcm.inference.convergence import FEWEST_DRAWS, convergence
-from bayeslcm.inference.laplace import close_normal
+from bayeslcm.inference.laplace import probe
 from bayeslcm.inference.nuts import Settings
 from bayeslcm.inference.search import Modes, search
 from bayeslcm.inference.target import Target
@@ -20,6 +20,7 @@ from bayeslcm.results import Check
 STARTS = 24
 TUNE, SHORT_TUNE = 300, 100  # a close normal approximation leaves little to learn
 ERROR_SPREAD = 0.05  # an error in the log density that varies by s moves no mean by more than s standard deviations
+CHECKED = 20  # points at which that error is measured
 RIVAL = 6.0  # a mode within this much log density of the best gets a chain
 RETRY_WORK = 2e11  # gradients times entries, about five minutes: a retry that would take more is not begun
 LOW_RANK_UP_TO = 100  # coordinates
@@ -47,8 +48,7 @@ def sample(
         raise LCMError("Every parameter is fixed, so there is nothing to estimate. Give at least one a prior.")
     if not design.oriented(design.space.most_accurate()[None])[0]:
         raise LCMError(UNORIENTED)
-    approximation, target, modes = _explore(design, rng)
-    launch = Launch(modes, close_normal(target, modes[0], rng) if len(modes) == 1 else None)
+    approximation, target, launch = _explore(design, rng)
     tune = tune or (SHORT_TUNE if launch.normal else TUNE)
     settings, thin, attempt = Settings(tune, draws, 0.8, len(target.places) <= LOW_RANK_UP_TO), 1, 0
     while True:
@@ -63,7 +63,7 @@ def sample(
             thin, retries = max(thin, 2), retries + 1
             continue
         values, statistics = _kept(runs, draws)
-        finer = approximation.verified(thinned(values.reshape(-1, values.shape[-1]), 20), ERROR_SPREAD)
+        finer = approximation.verified(thinned(values.reshape(-1, values.shape[-1]), CHECKED), ERROR_SPREAD)
         if finer is not approximation:
             approximation, target, retries = finer, replace(target, design=finer.working), retries + 1
             continue
@@ -81,25 +81,28 @@ def sample(
         settings = Settings(max(tune, 600), draws, accept, settings.low_rank and attempt < 2)
 
 
-def _explore(design: Design, rng: np.random.Generator) -> tuple[Approximation, Target, np.ndarray]:
-    """An approximation that holds near the best mode, its target, and that mode followed by its rivals."""
+def _explore(design: Design, rng: np.random.Generator) -> tuple[Approximation, Target, Launch]:
+    """An approximation that holds around the best mode, its target, and where to start the chains."""
     approximation, points = Approximation(design), design.space.starts(rng, STARTS)
     while True:
         target = Target(approximation.working)
-        modes = search(target, points, 0.05, 300)
-        finer = approximation.verified(_near(target, modes.x[0], rng), ERROR_SPREAD / 2)
+        modes = _rivals(design, search(target, points, 0.05, 300))
+        probes = probe(target, modes[0], rng)
+        around = probes.plausible[:CHECKED] if len(probes.plausible) >= CHECKED / 2 else _near(design, modes[0], rng)
+        finer = approximation.verified(target.constrain(around), ERROR_SPREAD / 2)
         if finer is approximation:
-            return approximation, target, _rivals(design, modes)
+            return approximation, target, Launch(modes, probes.normal if len(modes) == 1 else None)
         approximation = finer
 
 
-def _near(target: Target, mode: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    """Values about as far from the mode as posterior draws are, without sampling: along the likelihood's flanks."""
-    spread = min(0.3, 3 / math.sqrt(target.design.size.sum()))
-    return target.constrain(mode + spread * rng.standard_normal((12, len(mode))))
+def _near(design: Design, mode: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+    """Points about as far from the mode as posterior draws are, without sampling: along the likelihood's flanks."""
+    spread = min(0.3, 3 / math.sqrt(design.size.sum()))
+    return mode + spread * rng.standard_normal((CHECKED, len(mode)))
 
 
 def _rivals(design: Design, modes: Modes) -> np.ndarray:
+    """The best mode, followed by distinct ones that are nearly as high."""
     values, distinct = modes.values[:, design.space.estimated], [0]
     for at in np.flatnonzero(modes.height > modes.height[0] - RIVAL)[1:]:
         if abs(values[at] - values[distinct]).max(1).min() > 0.2:

@@ -44,8 +44,8 @@ class Density:
         return self.call()
 
     def slope(self, x: np.ndarray) -> np.ndarray:
-        """The gradient, or NaN where the density is zero."""
-        return self.gradient.copy() if np.isfinite(self(x)) else np.full(len(x), np.nan)
+        """The gradient, or NaN where it or the log density is not finite."""
+        return self.gradient.copy() if np.isfinite(self(x) + self.gradient.sum()) else np.full(len(x), np.nan)
 
 
 @dataclass(frozen=True, eq=False)

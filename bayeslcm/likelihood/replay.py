@@ -6,10 +6,20 @@ import numpy as np
 
 from bayeslcm.likelihood import normal
 from bayeslcm.likelihood.normal import FAR, cdf_and_density, quantile_and_slope
-from bayeslcm.native.calls import call, kernel, onwards
+from bayeslcm.native.calls import call, inline, kernel, onwards
 
-ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, SUM, DOT, MATRIX, CALL = range(9)
-NDTR, NDTRI, EXP, LOG, SQRT, EXPIT, LOGIT = range(9, 16)
+ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, SUM, EXTREME, DOT, MATRIX, CALL = range(10)
+NDTR, NDTRI, EXP, LOG, SQRT, EXPIT, LOGIT = range(10, 17)
+
+
+@inline
+def _extreme(value: np.ndarray, places: np.ndarray, first: int, stop: int, sign: int) -> int:
+    """The place of a segment's largest value, or with a negative sign its smallest."""
+    best, height = places[first], -np.inf
+    for at in range(first, stop):
+        if sign * value[places[at]] > height:
+            best, height = places[at], sign * value[places[at]]
+    return best
 
 
 def _replay(
@@ -18,8 +28,8 @@ def _replay(
 ) -> float:  # fmt: skip
     """A step is (operation, first output, outputs, where its two operand lists begin, and an extent).
 
-    The extent is the length of a product's inner axis, or for arithmetic a bit for each operand that is not constant.
-    The second list of a SUM holds its segments' ends, and that of a MATRIX the constant's first place and columns.
+    The extent is a product's inner length, an EXTREME's sign, or in arithmetic a bit for each operand that varies.
+    A reduction's second list holds its segments' ends, and a MATRIX's holds the constant's first place and columns.
     A function of one operand stores its derivatives right after its outputs. A call adds its own gradient.
     """
     adjoint[:] = 0.0
@@ -42,6 +52,9 @@ def _replay(
                 for at in range(b[i], b[i + 1]):
                     total += value[a[at]]
                 out[i] = total
+        elif operation == EXTREME:
+            for i in range(size):
+                out[i] = value[_extreme(value, a, b[i], b[i + 1], extent)]
         elif operation == DOT:
             for i in range(size):
                 total = 0.0
@@ -111,6 +124,9 @@ def _replay(
                 weight = pull[i]
                 for at in range(b[i], b[i + 1] if weight else b[i]):
                     adjoint[a[at]] += weight
+        elif operation == EXTREME:
+            for i in range(size):
+                adjoint[_extreme(value, a, b[i], b[i + 1], extent)] += pull[i]
         elif operation == DOT:
             for i in range(size):
                 weight = pull[i]

@@ -46,24 +46,21 @@ class Recorded:
     def __neg__(self) -> "Recorded":
         return self._apply(op.SUBTRACT, True, 0.0)
 
+    def _reduce(self, operation: int, sign: int, axis: int) -> "Recorded":
+        terms = np.moveaxis(self.places, axis, -1)
+        ends = np.arange(0, terms.size + 1, terms.shape[-1])
+        return self.tape.record(operation, terms.shape[:-1], terms, ends, extent=sign)
+
+    min, max = partialmethod(_reduce, op.EXTREME, -1), partialmethod(_reduce, op.EXTREME, 1)
+
     def sum(self, axis: int | None = None, keepdims: bool = False) -> "Recorded":
         if axis is None:
             return self.reshape((-1,)).sum(0)
-        terms = np.moveaxis(self.places, axis, -1)
-        total = self.tape.record(op.SUM, terms.shape[:-1], terms, np.arange(0, terms.size + 1, terms.shape[-1]))
+        total = self._reduce(op.SUM, 1, axis)
         return Recorded(self.tape, np.expand_dims(total.places, axis)) if keepdims else total
 
     def mean(self, axis: int, keepdims: bool = False) -> "Recorded":
         return self.sum(axis, keepdims) / self.shape[axis]
-
-    def min(self, axis: int) -> "Recorded":
-        rest = Recorded(self.tape, np.moveaxis(self.places, axis, 0))
-        while (length := rest.shape[0]) > 1:
-            rest = self.tape.minimum(rest[: (length + 1) // 2], rest[length // 2 :])
-        return rest[0]
-
-    def max(self, axis: int) -> "Recorded":
-        return -(-self).min(axis)
 
 
 class Tape:

@@ -11,6 +11,7 @@ import pandas as pd
 from bayeslcm.data.patterns import MISSING, Patterns
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing
+from bayeslcm.interrupt import in_parallel
 from bayeslcm.likelihood import numeric
 from bayeslcm.likelihood.rows import Arrays, Form, Rows, Tensor
 from bayeslcm.model.covariates import Regression, regressions
@@ -147,7 +148,8 @@ class Design:
         return total, self.variant.orientation(xp, values, rates, arrays)
 
     def rates(self, values: np.ndarray) -> Rates:
-        return self.variant.rates(numeric, self.space.split(values), self.constants)
+        rates = self.variant.rates(numeric, self.space.split(values), self.constants)
+        return rates._replace(prevalence=np.ascontiguousarray(rates.prevalence))  # indexing leaves it transposed
 
     def distribution(self, values: np.ndarray) -> Form:
         return self.form(numeric, self.space.split(values), self.rates(values), self.constants)
@@ -184,7 +186,8 @@ class Design:
         return design
 
     def evaluate_index(self, values: np.ndarray, index: Arrays) -> tuple[np.ndarray, np.ndarray]:
-        parts = [self.distribution(chunk).evaluate(index) for chunk in self.chunks(values, self._form_size)]
+        chunks = list(self.chunks(values, self._form_size))
+        parts = in_parallel(lambda chunk: self.distribution(chunk).evaluate(index), chunks)
         logs, positives = zip(*parts, strict=True)
         return parts[0] if len(parts) == 1 else (np.concatenate(logs), np.concatenate(positives))
 

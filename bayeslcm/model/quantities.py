@@ -8,13 +8,12 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayeslcm.interrupt import cores, in_worker, stopping
+from bayeslcm.interrupt import in_parallel
 from bayeslcm.likelihood import numeric
 from bayeslcm.likelihood.rows import Arrays, Tensor
 from bayeslcm.model.design import Design
 from bayeslcm.variants.base import RATES, Rates, Reported
 
-MOST_THREADS = 4  # each holds a chunk in memory
 BY_CLASSIFIER = ("alpha", "beta", "sensitivity", "specificity", "A", "B", "least_youden")
 
 
@@ -42,20 +41,18 @@ def over_draws[T](
     """
     population, size = design.layout.population, design.size
     totals, chunks = np.bincount(population, size), list(design.chunks(values))
+    cases = size if np.ptp(size) else size[0]  # one number draws twice as fast
 
     def run(number: int) -> T:
         rates, weight = design.rates(chunks[number]), size[None]
         if rates.share is not None:
             weight = rates.share
         elif seed is not None and len(size) > len(totals):
-            weight = np.random.default_rng([seed, 2, number]).standard_gamma(size, (len(chunks[number]), len(size)))
+            weight = np.random.default_rng([seed, 2, number]).standard_gamma(cases, (len(chunks[number]), len(size)))
             weight *= (totals / numeric.segment_sum(weight, population, len(totals)))[:, population]
         return compute(chunks[number], rates, weight)
 
-    if len(chunks) == 1 or in_worker():
-        return [run(number) for number in range(len(chunks))]
-    with stopping(min(cores(), MOST_THREADS)) as pool:
-        return list(pool.map(run, range(len(chunks))))
+    return in_parallel(run, range(len(chunks)))
 
 
 def margins_by(design: Design, values: np.ndarray, level: np.ndarray, seed: int | None) -> Arrays:
