@@ -1,6 +1,7 @@
 """Sampling in the coordinates of a normal approximation."""
 
 import numpy as np
+import preliz as pz
 import pytest
 from scipy import stats
 
@@ -61,3 +62,21 @@ def test_a_retry_drops_the_approximation(launches, monkeypatch):
     monkeypatch.setattr(convergence, "DIVERGENT_SHARE", -1)
     lcm.fit(lcm.Model(gold="latent"), verified(20_000)[0], retries=1, random_seed=1)
     assert launches == [(True, 100), (False, 600)]
+
+
+@pytest.mark.slow
+def test_large_studies_are_calibrated(launches):
+    shared = {"prevalence": pz.Beta(8, 12), "sensitivity": pz.Beta(16, 4), "specificity": pz.Beta(27, 3)}
+    own = {
+        lcm.Independent: {},
+        lcm.Markov: {"transition": {"after 0": pz.Beta(4, 16), "after 1": pz.Beta(16, 4)}},
+        lcm.RandomEffects: {"loading": pz.Gamma(20, 30)},
+    }
+    designs = {
+        kind.__name__: lcm.Truth(lcm.Model(kind(), priors=shared | priors), {}, classifiers=list("abcdef"))
+        for kind, priors in own.items()
+    }
+    result = lcm.calibrate(designs, n=10_000, replicates=500, random_seed=1, progressbar=False)
+    share = np.mean([used for used, _ in launches])
+    print(result.message, f"{share:.0%} of the runs used the approximation.")
+    assert result.passed and share > 0.5
