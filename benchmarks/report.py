@@ -27,7 +27,8 @@ STARTUP = {
 }
 CAPTIONS = {
     "Sampling": "Smallest bulk ESS over prevalence, sensitivity and specificity, per second; the median over seeds. "
-    "For bayeslcm the time is the whole `fit` call, already compiled; for a peer it is sampling alone, with tuning.",
+    "For bayeslcm the time is the whole `fit` call, already compiled; for a peer it is sampling alone, with tuning. "
+    "The target is the least ratio that we aim for: 2× or more, or 0.5× where the peer needs under half a second.",
     "Every sampler": "A peer whose posterior means disagree with the reference is not compared. On the covariate "
     "workload the peers interpolate each pattern's log odds from Chebyshev points of the covariate.",
     "Maximum likelihood": "Ten starts on the independent model, and one on the panel.",

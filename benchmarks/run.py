@@ -3,6 +3,7 @@
 import argparse
 import json
 import os
+import shutil
 import sys
 import time
 from pathlib import Path
@@ -81,13 +82,16 @@ def main() -> None:
     os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[:CORES])
     if options.smoke:
         os.environ["BENCHMARK_RESULTS"] = "smoke"
+        shutil.rmtree(store.CACHE / "smoke", ignore_errors=True)
     for job in dict.fromkeys(job for name in options.only for job in SECTIONS.get(name, [name])):
         for tool in tools_for(job):
             if not options.skip_ours if tool == OURS else tool in options.peers:
                 run(job, tool, options.seeds, options.smoke)
     tables = report.render()
     print(f"\n{tables}")
-    if not options.smoke:
+    if options.smoke:
+        print("\nThis was a smoke run. With so few draws, its ratios and verdicts mean nothing.")
+    else:
         report.write(options.page, tables)
 
 

@@ -40,7 +40,7 @@ def our_runs(workload: Workload, seeds: int, smoke: bool):
         chains, length = posterior.sizes["chain"], posterior.sizes["draw"]
         rates = posterior.to_dataset().sel(classifier=order).transpose("chain", "draw", ...)
         draws = {name: rates[name].to_numpy().reshape(chains, length, -1) for name in RATES}
-        yield record(finished, draws, f"{chains} × {length}")
+        yield record(finished, draws, f"{chains} × ({SMOKE['tune'] if smoke else 'default'} + {length})")
 
 
 def peer_runs(tool: str, workload: Workload, seeds: int, smoke: bool, folder: Path) -> list[dict]:

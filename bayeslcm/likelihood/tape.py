@@ -28,8 +28,8 @@ class Recorded:
     def __getitem__(self, index: Any) -> "Recorded":
         return Recorded(self.tape, self.places[index])
 
-    def reshape(self, shape: tuple[int, ...]) -> "Recorded":
-        return Recorded(self.tape, self.places.reshape(shape))
+    def reshape(self, *shape: Any) -> "Recorded":
+        return Recorded(self.tape, self.places.reshape(*shape))
 
     @property
     def mT(self) -> "Recorded":
@@ -46,18 +46,14 @@ class Recorded:
     def __neg__(self) -> "Recorded":
         return self._apply(op.SUBTRACT, True, 0.0)
 
-    def _reduce(self, operation: int, sign: int, axis: int) -> "Recorded":
-        terms = np.moveaxis(self.places, axis, -1)
+    def _reduce(self, operation: int, sign: int, axis: int | None = None, keepdims: bool = False) -> "Recorded":
+        terms = self.places.ravel() if axis is None else np.moveaxis(self.places, axis, -1)
         ends = np.arange(0, terms.size + 1, terms.shape[-1])
-        return self.tape.record(operation, terms.shape[:-1], terms, ends, extent=sign)
+        result = self.tape.record(operation, terms.shape[:-1], terms, ends, extent=sign)
+        return result.reshape(self.places.max(axis, keepdims=True).shape) if keepdims else result
 
+    sum = partialmethod(_reduce, op.SUM, 1)
     min, max = partialmethod(_reduce, op.EXTREME, -1), partialmethod(_reduce, op.EXTREME, 1)
-
-    def sum(self, axis: int | None = None, keepdims: bool = False) -> "Recorded":
-        if axis is None:
-            return self.reshape((-1,)).sum(0)
-        total = self._reduce(op.SUM, 1, axis)
-        return Recorded(self.tape, np.expand_dims(total.places, axis)) if keepdims else total
 
     def mean(self, axis: int, keepdims: bool = False) -> "Recorded":
         return self.sum(axis, keepdims) / self.shape[axis]

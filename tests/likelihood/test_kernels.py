@@ -126,6 +126,17 @@ def test_matrix_products(constant, shapes):
     np.testing.assert_allclose(numeric.dot(a, b), a @ b)
 
 
+@pytest.mark.parametrize("reduction", ["sum", "mean", "min", "max"])
+@pytest.mark.parametrize("keepdims", [False, True])
+def test_reductions(reduction, keepdims):
+    def formula(x):
+        reduced = getattr(x.reshape(2, 3, 4), reduction)(-2, keepdims=keepdims)
+        return (reduced * np.arange(8.0).reshape(2, 4)).sum()
+
+    rng = np.random.default_rng(0)
+    assert_matches(lambda xp, x: formula(x), formula, (rng.normal(size=24),), rng)
+
+
 def test_a_few_rows_among_many_groups_need_only_their_own():
     rng = np.random.default_rng(0)
     frame = pd.DataFrame(rng.integers(2, size=(400, 4)), columns=[*"abc", "gold"])
