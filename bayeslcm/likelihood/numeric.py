@@ -17,7 +17,9 @@ __all__ = [
 
 
 def dot(a: np.ndarray, b: np.ndarray) -> np.ndarray:
-    """A constant matrix times every draw's is one product, which leaves its rows (the groups) adjacent in memory."""
+    """With a constant matrix, one product for all draws. NumPy reduces short axes slowly if they are the innermost."""
+    if a.ndim == b.ndim == 2 and len(a) > b.shape[1]:
+        return (b.T @ a.T).T
     return np.tensordot(b, a, (-2, 1)).mT if a.ndim == 2 < b.ndim else a @ b
 
 

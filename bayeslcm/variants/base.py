@@ -57,7 +57,7 @@ class Rates(NamedTuple):
     prevalence: Tensor  # (group)
     p: Tensor  # P(Y = 1) by (group or 1, classifier, class), with any random effect integrated out
     share: Tensor | None = None  # P(group), if the variant models it
-    joint: Tensor | None = None  # P(group, pattern, class), if the variant has it already
+    kept: tuple[Tensor, ...] = ()  # by-products that the variant's `form` needs too
 
     def classes(self, xp: Any) -> Tensor:
         return xp.stack([1 - self.prevalence, self.prevalence], axis=-1)

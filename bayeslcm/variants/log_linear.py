@@ -111,20 +111,22 @@ class LogLinear(Variant):
         return Cells.index(rows, len(layout.classifiers))
 
     def rates(self, xp: Any, values: Arrays, arrays: Arrays) -> Rates:
-        joint = _joint(xp, values, arrays)
-        by_class = joint.sum(-2)
-        share = by_class.sum(-1)
-        return Rates(by_class[..., 1] / share, xp.dot(arrays["results"], joint) / by_class[..., None, :], share, joint)
+        mass = _mass(xp, values, arrays)
+        by_class = mass.sum(-2)
+        by_group = by_class.sum(-1)
+        p = xp.dot(arrays["results"], mass) / by_class[..., None, :]
+        return Rates(by_class[..., 1] / by_group, p, by_group / by_group.sum(-1, keepdims=True), (mass, by_group))
 
     def form(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Cells:
-        return Cells(rates.joint / rates.share[..., None, None])  # type: ignore[index]
+        mass, by_group = rates.kept
+        return Cells(mass / by_group[..., None, None])
 
     def without(self, classifier: str) -> Variant:
         return LogLinear([rest for term in self.terms if (rest := [name for name in term if name != classifier])])
 
 
-def _joint(xp: Any, values: Arrays, arrays: Arrays) -> Tensor:
+def _mass(xp: Any, values: Arrays, arrays: Arrays) -> Tensor:
+    """P(group, pattern, class), up to a constant."""
     score = xp.dot(values["coefficient"], arrays["contrasts"])
-    weight = xp.exp(score - score.max(-1)[..., None]) + 1e-150
-    joint = weight / weight.sum(-1, keepdims=True)
-    return joint.reshape((*joint.shape[:-1], -1, arrays["results"].shape[1], 2))
+    mass = xp.exp(score - score.max(-1)[..., None]) + 1e-150
+    return mass.reshape((*mass.shape[:-1], -1, arrays["results"].shape[1], 2))
