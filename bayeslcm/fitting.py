@@ -49,7 +49,7 @@ def fit(
     draws, chains : int
         Draws kept in each chain, and chains.
     tune : int, optional
-        Tuning steps in the first run. By default 300, or 100 where the posterior is close to normal.
+        Tuning steps in the first run. By default 300, or 100 where the posterior is near normal.
     retries : int
         How often to run again, with smaller steps or three times as long, while convergence checks fail.
     random_seed : int or numpy.random.Generator, optional

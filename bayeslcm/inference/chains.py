@@ -47,7 +47,7 @@ def run_chains(
                 while len(chains) < min(number, at + 2 * cores()):
                     density = launch.density(target)
                     start, seed = launch.start(density, len(chains), rng), int(rng.integers(2**63))
-                    chains.append(Chain(density, start, seed, settings, launch.normal is not None))
+                    chains.append(Chain(density, start, seed, settings))
                 while not chains[at].wait(0.2):
                     checkpoint()
                     update(length * at + sum(chain.finished_draws for chain in chains[at:]))

@@ -1,6 +1,6 @@
 """The normal approximation at a mode. It only steers the sampler: the draws come from the exact posterior."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -10,7 +10,9 @@ from bayeslcm.native.calls import call, kernel
 MOST_COORDINATES = 500  # beyond, multiplying by a dense matrix costs more than it saves
 STEP = 1e-5  # of the finite differences
 PROBES = 32
-MISFIT = 0.03  # mean squared error of the standardised gradient; from about 0.06 the tails mix worse than without
+# Limits on the misfit: the mean squared error of the standardised gradient.
+CLOSE = 0.03  # from about 0.06, following the normal's orbits mixes the tails worse
+USEFUL = 0.2  # beyond, a mass matrix learnt while tuning needs fewer retries
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,7 @@ class Normal:
 
     centre: np.ndarray
     root: np.ndarray
+    close: bool = False  # whether the posterior is all but this normal
 
     def coordinates(self, z: np.ndarray) -> np.ndarray:
         return self.centre + z @ self.root
@@ -59,7 +62,7 @@ class Standardised(Density):
 class Probes:
     """What draws from a normal approximation show."""
 
-    normal: Normal | None  # if its gradients there are close to the posterior's
+    normal: Normal | None  # if its gradients there resemble the posterior's
     plausible: np.ndarray  # the coordinates of those that could have come from the posterior
 
 
@@ -71,8 +74,9 @@ def probe(target: Target, mode: np.ndarray, rng: np.random.Generator) -> Probes:
     points = normal.coordinates(z)
     heights, gradients = map(np.array, zip(*((density(x), density.gradient.copy()) for x in points), strict=True))
     with np.errstate(all="ignore"):
-        close = np.isfinite(heights).all() and np.mean((gradients @ normal.root.T + z) ** 2) < MISFIT
-    return Probes(normal if close else None, points[heights > density(mode) - size / 2 - 2 * np.sqrt(size)])
+        misfit = np.mean((gradients @ normal.root.T + z) ** 2) if np.isfinite(heights).all() else np.inf
+    plausible = points[heights > density(mode) - size / 2 - 2 * np.sqrt(size)]
+    return Probes(replace(normal, close=bool(misfit < CLOSE)) if misfit < USEFUL else None, plausible)
 
 
 def _normal_at(density: Density, mode: np.ndarray) -> Normal | None:

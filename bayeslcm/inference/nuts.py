@@ -56,20 +56,20 @@ def _address(function: Callable[..., int], *arguments: Any) -> int:
 
 @dataclass(frozen=True)
 class Settings:
+    """`orbits` suits a density close to a standard normal. nutpie then follows that normal's orbits exactly and
+    integrates only the difference, which halves the gradients in a draw."""
+
     tune: int
     draws: int
     target_accept: float
     low_rank: bool
+    orbits: bool = False
 
 
 class Chain:
-    """One chain, which starts at once on a thread of its own.
+    """One chain, which starts at once on a thread of its own."""
 
-    A `standard` density is close to a standard normal. nutpie then follows that normal's orbits exactly and integrates
-    only the difference, which halves the gradients in a draw.
-    """
-
-    def __init__(self, density: Density, start: np.ndarray, seed: int, settings: Settings, standard: bool) -> None:
+    def __init__(self, density: Density, start: np.ndarray, seed: int, settings: Settings) -> None:
         lib, size = _extension(), len(start)
         self.finished_draws, self._tune = 0, settings.tune
         handle = np.array([*density.call.handle, density.x.ctypes.data, density.gradient.ctypes.data], np.int64)
@@ -81,7 +81,7 @@ class Chain:
             lib.LogpFunc(logp, handle.ctypes.data, (density, handle)), lib.ExpandFunc(size, size, expand, 0, None),
             variables, size, sizes, {}, lambda _: start, None,
         )  # fmt: skip
-        options = (lib.PyNutsSettings.LowRank if settings.low_rank and not standard else lib.PyNutsSettings.Diag)(seed)
+        options = (lib.PyNutsSettings.LowRank if settings.low_rank else lib.PyNutsSettings.Diag)(seed)
         options.update(
             {
                 "num_tune": settings.tune,
@@ -90,7 +90,7 @@ class Chain:
                 "target_accept": settings.target_accept,
             }
         )
-        if standard:
+        if settings.orbits:
             options.update({"exact_normal_trajectory": True, "max_step_size": LONGEST_STEP})
         quiet, arrow = lib.ProgressType.none(), lib.PyStorage.arrow()
         self._sampler = lib.PySampler.from_pymc(options, 1, model, quiet, self._note, 200, arrow)

@@ -18,7 +18,7 @@ from bayeslcm.model.tree import thinned
 from bayeslcm.results import Check
 
 STARTS = 24
-TUNE, SHORT_TUNE = 300, 100  # a close normal approximation leaves little to learn
+TUNE, SHORT_TUNE = 300, 100  # a normal approximation leaves little to learn
 ERROR_SPREAD = 0.05  # an error in the log density that varies by s moves no mean by more than s standard deviations
 CHECKED = 20  # points at which that error is measured
 RIVAL = 6.0  # a mode within this much log density of the best gets a chain
@@ -49,8 +49,10 @@ def sample(
     if not design.oriented(design.space.most_accurate()[None])[0]:
         raise LCMError(UNORIENTED)
     approximation, target, launch = _explore(design, rng)
-    tune = tune or (SHORT_TUNE if launch.normal else TUNE)
-    settings, thin, attempt = Settings(tune, draws, 0.8, len(target.places) <= LOW_RANK_UP_TO), 1, 0
+    plain = Settings(tune or TUNE, draws, 0.8, len(target.places) <= LOW_RANK_UP_TO)
+    settings, thin, attempt = plain, 1, 0
+    if launch.normal:
+        settings = replace(plain, tune=tune or SHORT_TUNE, low_rank=False, orbits=launch.normal.close)
     while True:
         attempt += 1
         runs = run_chains(target, launch, replace(settings, draws=draws * thin), chains, rng, progressbar)
@@ -73,12 +75,13 @@ def sample(
             return Sample(approximation.design, values, statistics, check, attempt)
         informed = replace(target, typical=np.median(values, axis=(0, 1)))
         if target.typical is None and not np.array_equal(informed.table, target.table):  # a narrow pool is a funnel
+            settings = plain if launch.normal else settings
             target, launch = informed, Launch(informed.unconstrain(values[:, -1]))
             continue
         launch, thin = Launch(launch.modes), thin if check.details["mixed"] else 3 * thin
         accept = 1 - (1 - settings.target_accept) / (1.5 if check.details["smooth"] else 4)
         # A mass matrix fitted to one bend of a curved posterior misleads elsewhere, so later runs keep it diagonal.
-        settings = Settings(max(tune, 600), draws, accept, settings.low_rank and attempt < 2)
+        settings = Settings(max(plain.tune, 600), draws, accept, plain.low_rank and attempt < 2)
 
 
 def _explore(design: Design, rng: np.random.Generator) -> tuple[Approximation, Target, Launch]:

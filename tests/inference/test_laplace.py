@@ -22,23 +22,31 @@ def verified(cases):
 
 @pytest.fixture
 def launches(monkeypatch):
-    """For each run, whether it used a normal approximation, and its tuning steps."""
+    """For each run, what it took from a normal approximation, and its tuning steps."""
     seen, run_chains = [], sampling.run_chains
 
     def recording(target, launch, settings, *rest):
-        seen.append((launch.normal is not None, settings.tune))
+        seen.append(("orbits" if settings.orbits else "coordinates" if launch.normal else "neither", settings.tune))
         return run_chains(target, launch, settings, *rest)
 
     monkeypatch.setattr(sampling, "run_chains", recording)
     return seen
 
 
-@pytest.mark.parametrize(("cases", "misfit"), [(20_000, laplace.MISFIT), (40, np.inf)])
-def test_the_draws_are_exact_even_where_the_approximation_is_not(cases, misfit, launches, monkeypatch):
-    monkeypatch.setattr(laplace, "MISFIT", misfit)
+@pytest.mark.parametrize(
+    ("cases", "limits", "used"),
+    [
+        (20_000, {}, "orbits"),
+        (40, {"CLOSE": np.inf, "USEFUL": np.inf}, "orbits"),
+        (40, {"CLOSE": 0, "USEFUL": np.inf}, "coordinates"),
+    ],
+)
+def test_the_draws_are_exact_even_where_the_approximation_is_not(cases, limits, used, launches, monkeypatch):
+    for name, limit in limits.items():
+        monkeypatch.setattr(laplace, name, limit)
     data, exact = verified(cases)
     posterior = lcm.fit(lcm.Model(gold="latent"), data, draws=10_000, retries=0, random_seed=1).posterior
-    assert launches == [(True, 100)]
+    assert launches == [(used, 100)]
     levels = np.array([0.005, 0.025, 0.2, 0.5, 0.8, 0.975, 0.995])
     for name, distribution in exact.items():
         draws = posterior[name].sel(classifier="a") if name == "sensitivity" else posterior[name]
@@ -48,20 +56,28 @@ def test_the_draws_are_exact_even_where_the_approximation_is_not(cases, misfit, 
 
 def test_the_tails_mix_and_stated_tuning_is_kept(launches):
     idata = lcm.fit(lcm.Model(gold="latent"), verified(20_000)[0], tune=250, random_seed=1)
-    assert launches == [(True, 250)]
+    assert launches == [("orbits", 250)]
     assert idata.sample_stats["n_steps"].mean() < 3.5
     assert lcm.check(idata)["convergence"].table["ess_tail"].min() > 1500
 
 
+def test_a_roughly_normal_posterior_takes_ordinary_steps(launches):
+    values = {"prevalence": 0.3, "sensitivity": 0.8, "specificity": 0.9}
+    data = lcm.read_ratings(lcm.simulate(lcm.Model(), values, n=600, classifiers=NAMES, random_seed=1)[NAMES])
+    idata = lcm.fit(lcm.Model(), data, random_seed=1)
+    assert launches == [("coordinates", 100)]
+    assert lcm.check(idata)["convergence"].passed
+
+
 def test_a_posterior_far_from_normal_is_sampled_as_it_is(launches):
     lcm.fit(*lcm.example("strongyloides"), retries=0, random_seed=1)
-    assert launches == [(False, 300)]
+    assert launches == [("neither", 300)]
 
 
 def test_a_retry_drops_the_approximation(launches, monkeypatch):
     monkeypatch.setattr(convergence, "DIVERGENT_SHARE", -1)
     lcm.fit(lcm.Model(gold="latent"), verified(20_000)[0], retries=1, random_seed=1)
-    assert launches == [(True, 100), (False, 600)]
+    assert launches == [("orbits", 100), ("neither", 600)]
 
 
 @pytest.mark.slow
@@ -77,6 +93,6 @@ def test_large_studies_are_calibrated(launches):
         for kind, priors in own.items()
     }
     result = lcm.calibrate(designs, n=10_000, replicates=500, random_seed=1, progressbar=False)
-    share = np.mean([used for used, _ in launches])
+    share = np.mean([used != "neither" for used, _ in launches])
     print(result.message, f"{share:.0%} of the runs used the approximation.")
     assert result.passed and share > 0.5
