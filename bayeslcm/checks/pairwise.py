@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri
+from scipy.special import ndtri, rel_entr
 
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.errors import listing
@@ -72,7 +72,10 @@ class Window:
             return values - np.repeat(means, np.diff(begins, append=len(values)), axis=0)
 
         absence, result = centred(seen, count), centred(self.results, count * seen) * seen
-        z = (absence * count).T @ result / np.sqrt(np.maximum((absence**2 * count).T @ result**2, 1e-9))
+        typical = (result**2 * count).sum(0) / np.maximum((seen * count).sum(0), 1)
+        # A few shared cases can all agree by chance, and then show too little variance of their own.
+        variance = np.maximum(*((absence**2 * count).T @ square for square in (result**2, seen * typical)))
+        z = (absence * count).T @ result / np.sqrt(np.maximum(variance, 1e-9))
         scores = np.column_stack([z, _by_disagreement(self.results, count)])
         return abs(scores).max(1) > -ndtri(0.005 / scores.size)
 
@@ -87,8 +90,19 @@ def _by_disagreement(results: np.ndarray, count: np.ndarray) -> np.ndarray:
     return (a * b * weight).sum(0) / np.sqrt(np.maximum((a * a * b * b * weight).sum(0), 1e-9))
 
 
-def _log_odds_ratio(cells: np.ndarray) -> np.ndarray:
-    return np.log(cells + 0.5) @ [1, -1, -1, 1]
+def association_z(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
+    """The signed root of each table's deviance from the table with its own margins and the expected odds ratio.
+
+    With half a case of continuity correction, its far tails follow the exact conditional test's, even for empty cells.
+    """
+    signs, (a, b, c, d) = np.array([1, -1, -1, 1]), observed.T
+    odds = np.exp(np.log(expected + 1e-6) @ signs)
+    linear, constant = a + d + odds * (b + c), a * d - odds * b * c
+    root = np.sqrt((a - d) ** 2 + (odds * (b - c)) ** 2 + 2 * odds * ((a + d) * (b + c) + 2 * (a * d + b * c)))
+    excess = 2 * constant / (linear + root)  # solves (a - x)(d - x) = odds (b + x)(c + x)
+    fitted, corrected = (observed - x[:, None] * signs for x in (excess, excess.clip(-0.5, 0.5)))
+    deviance = 2 * rel_entr(corrected.clip(0), fitted.clip(1e-12)).sum(1)
+    return np.sign(excess) * np.sqrt(deviance.clip(0))
 
 
 def _correlation(cells: np.ndarray) -> np.ndarray:
@@ -97,7 +111,7 @@ def _correlation(cells: np.ndarray) -> np.ndarray:
 
 
 def pairwise(window: Window, values: np.ndarray) -> Check:
-    """Compares each pair's log odds ratio with the model's (Garrett and Zeger 2000). The test errs towards passing."""
+    """Compares each pair's odds ratio with the model's (Garrett and Zeger 2000). The test errs towards passing."""
     design, results, count = window.design, window.results, window.rows.count
     a, b = np.triu_indices(results.shape[1], 1)
     seen = (results >= 0) * 1.0
@@ -121,7 +135,7 @@ def pairwise(window: Window, values: np.ndarray) -> Check:
         (chances * cases[group, pair][:, None])[:, order], np.searchsorted(pair[order], range(len(a))), 1
     )
     expected = expected.mean(0)
-    z = (_log_odds_ratio(observed) - _log_odds_ratio(expected)) / np.sqrt((1 / (expected + 0.5)).sum(1))
+    z = association_z(observed, expected)
     names = np.array(design.layout.classifiers, object)[window.classifiers]
     seen_r, fitted_r = _correlation(observed), _correlation(expected)
     failed = abs(z) > -ndtri(LEVEL / 2 / len(z))

@@ -13,6 +13,7 @@ from bayeslcm.likelihood.rows import Rows
 from bayeslcm.model.design import CHUNK
 from bayeslcm.model.tree import Fitted
 from bayeslcm.results import Check
+from bayeslcm.theory.residuals import residual_z
 
 MOST_CELL_DRAWS, FEWEST_DRAWS = 3_000_000, 400  # with over 750 cells, fewer distinct draws are made and reused
 SMOOTHING = 2.0  # the regression's weight in a cell, in verified cases
@@ -143,19 +144,8 @@ class Verification:
         """Under (5), P(V = 1 | results) is a straight line in P(U = 1 | results); this tests each result's residual."""
         cases, names = self._cells[1], np.array(self.fitted.design.layout.classifiers, object)
         seen = np.flatnonzero(cases[:, 1:].sum(1))
-        size, positive = cases[seen, 1:].sum(1), cases[seen, 2]
         signs = (self._results[1] - self._results[0])[seen]
-
-        def score(latent: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-            line = np.column_stack([np.ones(len(seen)), latent[seen]])
-            solve = np.linalg.pinv(line.T * size @ line)
-            chance = line @ solve @ (positive @ line)
-            spread, lean = size * np.maximum(chance * (1 - chance), 0.01), (signs.T @ (line * size[:, None])) @ solve
-            variance = spread @ signs.power(2) - 2 * (lean * (signs.T @ (line * spread[:, None]))).sum(1)
-            return (positive - size * chance) @ signs, variance + (lean @ (line.T * spread @ line) * lean).sum(1)
-
-        scores, variances = np.array([score(latent) for latent in self._latent]).swapaxes(0, 1)
-        z = scores.mean(0) / np.sqrt(np.maximum(variances.mean(0) + scores.var(0), 1e-9))
+        z = residual_z(signs, cases[seen, 1:].sum(1), cases[seen, 2], self._latent[:, seen])
         adjusted = np.minimum(1, 2 * ndtr(-abs(z)) * len(z))
         frame = pd.DataFrame({"z": z, "adjusted_p": adjusted}, index=pd.Index(names, name="classifier"))
         message = f"The verified cases neither contradict condition (5) (p = {adjusted.min():.2f}) nor prove it."

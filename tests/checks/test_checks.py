@@ -1,8 +1,10 @@
 import arviz as az
 import numpy as np
 import pytest
+from scipy import stats
 
 import bayeslcm as lcm
+from bayeslcm.checks.pairwise import association_z
 
 TRUTH = lcm.Truth(lcm.Model(), {"prevalence": 0.3, "sensitivity": [0.9, 0.8, 0.7, 0.85, 0.6], "specificity": 0.92})
 
@@ -36,6 +38,31 @@ def test_independence_is_rarely_rejected_when_it_holds():
         rejected += not lcm.check(lcm.fit(lcm.Model(), lcm.read_ratings(frame), draws=500, random_seed=seed)).passed
     print(f"rejected {rejected} of 60")
     assert rejected <= 6
+
+
+def test_many_raters_with_few_shared_cases_are_no_misfit():
+    rates = {"prevalence": 0.3, "sensitivity": np.linspace(0.65, 0.95, 60), "specificity": 0.9}
+    for seed in range(4):
+        frame = lcm.simulate(lcm.Model(), rates, n=10_000, random_seed=seed).filter(like="test")
+        frame = frame.where(np.random.default_rng(seed).random(frame.shape).argsort(1) < 5)
+        idata = lcm.fit(lcm.Model(), lcm.read_ratings(frame), draws=100, retries=0, random_seed=seed)
+        pairs = lcm.check(idata)["pairwise"]
+        assert pairs.status == "pass" and "Not tested" not in pairs.message
+
+
+@pytest.mark.parametrize(("cases", "first", "second"), [(20, 8, 7), (50, 15, 12), (200, 20, 150), (5000, 900, 1200)])
+@pytest.mark.parametrize("odds", [0.2, 1, 12])
+def test_a_pairs_z_follows_the_exact_conditional_test(cases, first, second, odds):
+    exact = stats.nchypergeom_fisher(cases, first, second, odds)
+    both = np.arange(exact.support()[0], exact.support()[1] + 1.0)
+    chance = exact.pmf(both)
+    lower, upper = chance.cumsum(), chance[::-1].cumsum()[::-1]
+    tail = np.minimum(lower, upper)
+    tables = np.column_stack([cases - first - second + both, second - both, first - both, both])
+    z = association_z(tables, np.tile([odds, 1, 1, 1], (len(both), 1)))
+    far = (tail < 0.05) & (tail > 1e-9)
+    assert far.any()
+    np.testing.assert_allclose(z[far], (np.sign(lower - upper) * stats.norm.isf(tail))[far], atol=0.2)
 
 
 @pytest.mark.parametrize("rule", ["test1 == 1", "test1 != test2"])

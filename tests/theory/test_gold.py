@@ -3,6 +3,7 @@ import pytest
 from scipy import stats
 
 import bayeslcm as lcm
+from bayeslcm.theory.residuals import signed_root
 
 LINK = lcm.Link(true_given_latent_negative=0.1, false_given_latent_positive=0.15)
 TRUTH = lcm.Truth(
@@ -44,6 +45,25 @@ def test_coverage_when_condition_5_holds():
 def test_coverage_when_a_classifier_sees_the_truth():
     covered, rejected = coverage(200, sees_truth=True)
     assert covered >= 0.9 and rejected > 0.9
+
+
+def test_condition_5_is_rarely_rejected_on_a_few_verified_cases_for_each_rater():
+    rates = {"prevalence": 0.3, "sensitivity": np.linspace(0.65, 0.95, 100), "specificity": 0.9}
+    rejected = 0
+    for seed in range(12):
+        frame, rng = lcm.simulate(lcm.Model(), rates, n=1000, link=LINK, random_seed=seed), np.random.default_rng(seed)
+        crowd = frame.filter(like="test").where(rng.random((1000, 100)).argsort(1) < 3).copy()
+        data = lcm.read_ratings(crowd.assign(gold=frame["V"][::10]), gold="gold")
+        rejected += not lcm.check_condition_5(lcm.fit(lcm.Model(), data, draws=100, retries=0, random_seed=seed)).passed
+    assert rejected <= 1
+
+
+@pytest.mark.parametrize(("size", "chance", "hits"), [(3, 0.05, 2), (40, 0.9, 29), (40, 0.9, 39), (10_000, 0.3, 3150)])
+def test_the_signed_root_of_one_binomial_is_that_of_its_likelihood_ratio(size, chance, hits):
+    score, variance = hits - size * chance, size * chance * (1 - chance)
+    ratio = stats.binom.logpmf(hits, size, hits / size) - stats.binom.logpmf(hits, size, chance)
+    z = signed_root(*np.atleast_1d(score, variance, 0, 1.0, size, chance))
+    assert z == pytest.approx(np.sign(score) * np.sqrt(2 * ratio), rel=0.01)
 
 
 def test_with_every_case_verified_the_true_rate_is_the_plain_one():
