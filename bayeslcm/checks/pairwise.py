@@ -18,7 +18,7 @@ LEVEL = 0.01  # over all pairs together
 MOST_CLASSIFIERS = 64  # those with the most results
 MOST_TABLES = 12_000  # groups times pairs; beyond, a sample of the groups
 FEWEST_CASES = 20
-DRAWS = 20  # only their mean is used
+DRAWS, CELL_DRAWS = (20, 500), 100_000  # the draws averaged leave an error in z of up to one over their root
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,7 +129,8 @@ def pairwise(window: Window, values: np.ndarray) -> Check:
     members = np.repeat(window.classifiers[np.column_stack([a, b])[pair]], 4, axis=0).ravel()
     patterns = Patterns.from_lengths(np.full(4 * len(pair), 2), members, np.tile([0, 0, 0, 1, 1, 0, 1, 1], len(pair)))
     cells = Rows(patterns, np.repeat(window.rows.group[window.begins][group], 4), np.ones(len(patterns)))
-    chances = np.exp(design.evaluate(thinned(values, DRAWS), cells)[0]).reshape(-1, len(pair), 4)
+    draws = thinned(values, int(np.clip(CELL_DRAWS // len(cells), *DRAWS)))
+    chances = np.exp(design.evaluate(draws, cells)[0]).reshape(-1, len(pair), 4)
     order = np.argsort(pair, kind="stable")
     expected = np.add.reduceat(
         (chances * cases[group, pair][:, None])[:, order], np.searchsorted(pair[order], range(len(a))), 1

@@ -40,6 +40,11 @@ def test_independence_is_rarely_rejected_when_it_holds():
     assert rejected <= 6
 
 
+def test_a_pairs_z_hardly_depends_on_the_seed():
+    fits = [lcm.fit(*lcm.example("covid_antibody"), random_seed=seed) for seed in range(1, 6)]
+    assert np.ptp([lcm.check(idata)["pairwise"].table["z"] for idata in fits]) < 0.25
+
+
 def test_many_raters_with_few_shared_cases_are_no_misfit():
     rates = {"prevalence": 0.3, "sensitivity": np.linspace(0.65, 0.95, 60), "specificity": 0.9}
     for seed in range(4):
