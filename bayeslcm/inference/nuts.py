@@ -32,6 +32,9 @@ def _extension() -> Any:
     return sys.modules[name]
 
 
+lib = _extension()  # on import, so that no thread of a study can find it half loaded
+
+
 def _logp(size: int, position: Any, gradient: Any, height: Any, handle: Any) -> int:
     x, slope = numba.carray(pointer(handle[2]), size, np.float64), numba.carray(pointer(handle[3]), size, np.float64)
     for i in range(size):
@@ -70,7 +73,7 @@ class Chain:
     """One chain, which starts at once on a thread of its own."""
 
     def __init__(self, density: Density, start: np.ndarray, seed: int, settings: Settings) -> None:
-        lib, size = _extension(), len(start)
+        size = len(start)
         self.finished_draws, self._tune = 0, settings.tune
         handle = np.array([*density.call.handle, density.x.ctypes.data, density.gradient.ctypes.data], np.int64)
         logp = _address(_logp, types.int64, _DOUBLES, _DOUBLES, _DOUBLES, types.CPointer(types.int64))
