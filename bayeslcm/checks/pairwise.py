@@ -5,8 +5,9 @@ from functools import cached_property
 
 import numpy as np
 import pandas as pd
-from scipy.special import ndtri, rel_entr
+from scipy.special import ndtri
 
+from bayeslcm.checks.predictive import deviance
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.errors import listing
 from bayeslcm.likelihood.rows import Rows
@@ -18,7 +19,8 @@ LEVEL = 0.01  # over all pairs together
 MOST_CLASSIFIERS = 64  # those with the most results
 MOST_TABLES = 12_000  # groups times pairs; beyond, a sample of the groups
 FEWEST_CASES = 20
-DRAWS, CELL_DRAWS = (20, 500), 100_000  # the draws averaged leave an error in z of up to one over their root
+FEWEST_DRAWS, MOST_DRAWS = 20, 500  # averaging them leaves an error in z of up to one over their root
+CELL_DRAWS = 100_000  # cells times draws, which sets the draws between those limits
 
 
 @dataclass(frozen=True, eq=False)
@@ -101,8 +103,7 @@ def association_z(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
     root = np.sqrt((a - d) ** 2 + (odds * (b - c)) ** 2 + 2 * odds * ((a + d) * (b + c) + 2 * (a * d + b * c)))
     excess = 2 * constant / (linear + root)  # solves (a - x)(d - x) = odds (b + x)(c + x)
     fitted, corrected = (observed - x[:, None] * signs for x in (excess, excess.clip(-0.5, 0.5)))
-    deviance = 2 * rel_entr(corrected.clip(0), fitted.clip(1e-12)).sum(1)
-    return np.sign(excess) * np.sqrt(deviance.clip(0))
+    return np.sign(excess) * np.sqrt(deviance(corrected.clip(0), fitted.clip(1e-12)).clip(0))
 
 
 def _correlation(cells: np.ndarray) -> np.ndarray:
@@ -129,13 +130,9 @@ def pairwise(window: Window, values: np.ndarray) -> Check:
     members = np.repeat(window.classifiers[np.column_stack([a, b])[pair]], 4, axis=0).ravel()
     patterns = Patterns.from_lengths(np.full(4 * len(pair), 2), members, np.tile([0, 0, 0, 1, 1, 0, 1, 1], len(pair)))
     cells = Rows(patterns, np.repeat(window.rows.group[window.begins][group], 4), np.ones(len(patterns)))
-    draws = thinned(values, int(np.clip(CELL_DRAWS // len(cells), *DRAWS)))
-    chances = np.exp(design.evaluate(draws, cells)[0]).reshape(-1, len(pair), 4)
-    order = np.argsort(pair, kind="stable")
-    expected = np.add.reduceat(
-        (chances * cases[group, pair][:, None])[:, order], np.searchsorted(pair[order], range(len(a))), 1
-    )
-    expected = expected.mean(0)
+    draws = thinned(values, int(np.clip(CELL_DRAWS // len(cells), FEWEST_DRAWS, MOST_DRAWS)))
+    chances = np.exp(design.evaluate(draws, cells)[0]).mean(0).reshape(-1, 4)
+    expected = np.column_stack([np.bincount(pair, cases[group, pair] * chance) for chance in chances.T])
     z = association_z(observed, expected)
     names = np.array(design.layout.classifiers, object)[window.classifiers]
     seen_r, fitted_r = _correlation(observed), _correlation(expected)

@@ -32,7 +32,7 @@ def _frame(observed: np.ndarray, expected: np.ndarray, replicated: np.ndarray, i
     )
 
 
-def _deviance(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
+def deviance(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return 2 * xlogy(counts, counts / np.maximum(expected, 1e-300)).sum(-1)
 
 
@@ -57,7 +57,7 @@ def pattern_counts(design: Design, values: np.ndarray, rng: np.random.Generator)
     observed, expected, replicated = (
         np.array([np.bincount(cell, line) for line in part]) for part in (rows.count[None], expected, replicated)
     )
-    p_value = float((_deviance(replicated, expected) >= _deviance(observed, expected)).mean())
+    p_value = float((deviance(replicated, expected) >= deviance(observed, expected)).mean())
     index = index.set_names(list(keys))
     frame = _frame(observed[0], expected.mean(0), replicated, index if len(keys) > 1 else index.get_level_values(0))
     return _verdict("pattern_counts", p_value, f"Counts of {len(index)} patterns", frame)
