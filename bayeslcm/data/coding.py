@@ -45,6 +45,12 @@ def tally(column: pd.Series) -> Counter[str]:
     return found
 
 
+def holds(column: pd.Series, wanted: Iterable[str]) -> np.ndarray:
+    """Whether each cell has one of the `wanted` spellings."""
+    codes, spellings = _spelled(column)
+    return np.isin(spellings, list(wanted))[codes]
+
+
 @dataclass(frozen=True)
 class Coding:
     """The meaning of each spelling: 1, 0 or `MISSING`."""

@@ -10,6 +10,7 @@ import pandas as pd
 from bayeslcm import limits
 from bayeslcm.data.coding import Coding
 from bayeslcm.data.columns import read_column
+from bayeslcm.data.dates import as_dates
 from bayeslcm.data.patterns import MISSING, Patterns
 from bayeslcm.data.table import Table, factorize, first, group_rows, tidy
 from bayeslcm.errors import LCMError, listing
@@ -77,10 +78,10 @@ def from_long(items: Items, rater: str, label: str, chosen: list[str], coding: C
     return chosen or raters, *rows.distinct()
 
 
-def from_panel(items: Items, wave: str, indicators: Sequence[str], coding: Coding) -> Collapsed:
+def from_panel(items: Items, wave: str, indicators: Sequence[str], coding: Coding, dayfirst: bool | None) -> Collapsed:
     """One row for each person and wave."""
     table = items.table
-    code, waves = _in_natural_order(_identifiers(table, wave))
+    code, waves = _in_natural_order(as_dates(_identifiers(table, wave), dayfirst))
     limit_classifiers(len(waves) * len(indicators))
     visit = group_rows([items.code, code], len(code))
     if (repeats := visit != np.arange(len(visit))).any():

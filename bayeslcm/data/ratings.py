@@ -7,8 +7,9 @@ from html import escape
 import numpy as np
 import pandas as pd
 
+from bayeslcm.data.coding import holds
 from bayeslcm.data.patterns import MISSING, Patterns
-from bayeslcm.data.table import as_list
+from bayeslcm.data.table import as_list, first
 from bayeslcm.errors import LCMError, listing
 
 CROSSTAB_CELLS = 20_000_000
@@ -32,6 +33,8 @@ class Ratings:
     classifiers_given: bool = True
     notes: tuple[str, ...] = ()  # what reading left out or inferred
     codes: dict[str, int] = field(default_factory=dict)  # each spelling's meaning, if the user gave any of their own
+    gold_sampling: str | None = None  # "by_class" if the verified cases were chosen by their true class
+    missing_codes: tuple[str, ...] = ()  # the spellings that the user declared missing in every column
 
     @property
     def cases(self) -> int:
@@ -168,6 +171,18 @@ class Ratings:
             columns=self.columns.loc[mask],
             gold=None if self.gold is None else self.gold[mask],
         )
+
+    def refuse_missing_codes(self, names: Sequence[str]) -> None:
+        """Refuse populations or covariates among `names` that hold a declared missing code as if it were a value."""
+        for name in (name for name in names if name in self.columns and self.missing_codes):
+            coded = holds(self.columns[name], self.missing_codes) & (self.count > 0)
+            if coded.any():
+                code, row = self.columns[name].iloc[first(coded)], self.columns.index[first(coded)]
+                raise LCMError(
+                    f"The column {name!r} holds the missing code {code} in {coded.sum()} row(s), first the one "
+                    f"labelled {row}. Fill those in or remove them. If {code} is a real value there, read the data "
+                    "with missing_results= in place of missing=."
+                )
 
     def _places(self, names: Sequence[str]) -> np.ndarray:
         places = pd.Index(self.classifiers).get_indexer(names)

@@ -2,11 +2,12 @@
 
 import os
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
-from bayeslcm.data.coding import Coding
+from bayeslcm.data.coding import Coding, spelling
 from bayeslcm.data.columns import read_column, read_counts
 from bayeslcm.data.layouts import Items, from_long, from_panel, from_wide, limit_classifiers
 from bayeslcm.data.patterns import MISSING
@@ -23,14 +24,17 @@ def read_ratings(
     classifiers: Sequence[str] | None = None,
     count: str | None = None,
     gold: str | None = None,
+    gold_sampling: str | None = None,
     positive: object = None,
     negative: object = None,
     missing: object = None,
+    missing_results: object = None,
     item: str | None = None,
     rater: str | None = None,
     label: str | None = None,
     person: str | None = None,
     wave: str | None = None,
+    dayfirst: bool | None = None,
     keep: Sequence[str] = (),
     sheet: str | int | None = None,
     header: int | None = None,
@@ -51,13 +55,19 @@ def read_ratings(
         are otherwise distinct.
     gold : str, optional
         The true class, where known, coded like the results.
+    gold_sampling : {"by_class"}, optional
+        Says that the verified cases were chosen by their true class, as in a half-pass, half-fail test set.
     positive, negative, missing : value or list, optional
         Codes for results and gold beyond the usual ones (0/1, true/false, pos/neg, yes/no, +/-; blank, NA, ?).
         Given `positive` alone, the one other value is negative.
+    missing_results : value or list, optional
+        Like `missing`, for codes that are real values in a population or covariate.
     item, rater, label : str, optional
         The three columns of long data. A rater may rate an item more than once.
     person, wave : str, optional
         The two columns of a long panel. Its classifiers are named ``indicator@wave``.
+    dayfirst : bool, optional
+        Whether a wave written 01/02/2020 is in February. Needed only where the dates could go either way.
     keep : list of str, optional
         Populations and covariates, never to be taken for classifiers, counts or weights.
     sheet : str or int, optional
@@ -79,6 +89,10 @@ def read_ratings(
         If anything is wrong or ambiguous, naming the column, the row and the option to pass.
     """
     _check_layout(item=item, rater=rater, label=label, person=person, wave=wave)
+    if gold_sampling not in (None, "by_class"):
+        raise LCMError(f"gold_sampling must be 'by_class' or None, not {gold_sampling!r}.")
+    if gold_sampling and gold is None:
+        raise LCMError("gold_sampling says how the verified cases were chosen. Name their column with gold=.")
     table = load_table(source, sheet=sheet, header=header, separator=separator, encoding=encoding)
     chosen, kept = _names(classifiers), _names(keep)
     if classifiers is not None and not chosen:
@@ -100,7 +114,7 @@ def read_ratings(
     if not chosen and not long:
         chosen = [name for name in _names(table.frame.attrs.get("classifiers")) if name in free]
         free = [name for name in free if name not in chosen]
-    refuse_weights(free)
+    refuse_weights(table, free)
     if count is None and (found := find_count(table, free, long=unit is not None)):
         role["count"] = found
         free.remove(found)
@@ -109,7 +123,9 @@ def read_ratings(
     results = [role["label"]] if long else chosen or [name for name in free if not marks_covariate(name)]
     limit_classifiers(len(results))
     coded = [*results, role["gold"]] if "gold" in role else results
-    coding = Coding.of((table.frame[name] for name in coded), positive, negative, missing)
+    coding = Coding.of(
+        (table.frame[name] for name in coded), positive, negative, as_list(missing) + as_list(missing_results)
+    )
     if not chosen and not long:
         results = find_classifiers(table, free, coding)
     truth = coding.decode(table, role["gold"]) if "gold" in role else None
@@ -124,7 +140,7 @@ def read_ratings(
         if long:
             names, patterns, pattern = from_long(items, role["rater"], role["label"], chosen, coding)
         else:
-            names, patterns, pattern = from_panel(items, role["wave"], results, coding)
+            names, patterns, pattern = from_panel(items, role["wave"], results, coding, dayfirst)
         columns = _columns_by_item(items, others, kept)
         counts = items.collapse(role.get("count", unit), pd.Series(counts)).to_numpy()
         if truth is not None:
@@ -133,9 +149,12 @@ def read_ratings(
 
     given = long or bool(chosen)
     notes, codes = (*table.notes, *coding.notes), coding.meaning if coding.stated else {}
-    ratings = Ratings(tuple(names), patterns, pattern, counts, columns, truth, given, notes, codes)
+    declared = tuple(spelling(code) for code in as_list(missing))
+    ratings = Ratings(
+        tuple(names), patterns, pattern, counts, columns, truth, given, notes, codes, gold_sampling, declared
+    )
     _check_cases(ratings, table)
-    return ratings
+    return _noting_silent_classifiers(ratings)
 
 
 def _names(given: object) -> list[str]:
@@ -169,9 +188,12 @@ def _check_cases(ratings: Ratings, table: Table) -> None:
     last = ratings.count[-1]
     if last > 1 and 2 * last == ratings.cases and not ratings.patterns.lengths[ratings.pattern[-1]]:
         raise LCMError(f"The last row ({table.row(-1)}) has no results and the total of the counts. Delete it.")
+
+
+def _noting_silent_classifiers(ratings: Ratings) -> Ratings:
+    """A classifier without results stays, since a panel's blank wave is still a step in time."""
     results = ratings.summary()["results"]
-    if not results.all():
-        raise LCMError(
-            f"There is no result at all for {listing(results.index[results == 0])}. "
-            "Leave such classifiers out of classifiers=[...] or out of the table."
-        )
+    silent = f"There is no result at all for {listing(results.index[results == 0])}."
+    if not results.any():
+        raise LCMError(f"{silent} Check classifiers= and missing=.")
+    return ratings if results.all() else replace(ratings, notes=(*ratings.notes, silent))

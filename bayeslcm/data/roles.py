@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 
 import numpy as np
+import pandas as pd
 
 from bayeslcm.data.coding import MISSING_CODES, UNKNOWN, WORDS, Coding, spelling, tally
 from bayeslcm.data.columns import NO_WEIGHTS
@@ -13,7 +14,8 @@ from bayeslcm.errors import LCMError, listing
 
 COUNT_NAMES = {"count", "freq", "frequency"}
 PERHAPS_COUNT_NAMES = {"n", "counts", "cases", "n_cases", "frequencies"}
-WEIGHT_NAME = re.compile(r"((survey|sample|sampling)[ _.]?)?weights?", re.IGNORECASE)
+WEIGHT_NAME = re.compile(r"weight|wght|wgt|(^|[\W_])wt|wt(\d|[\W_]|$)", re.IGNORECASE)
+BODY_WEIGHT = re.compile(r"birth|body|bmx|live|carcass|gain|loss|kg|lbs?$|gram|[\W_]g\b|^[bl]wt$", re.IGNORECASE)
 LONG_HINT = "If each row is one rating, pass item=, rater= and label= instead."
 NOT_A_CLASSIFIER = re.compile(
     r"\b(sex|gender|male|female|age|adult|population|pop|group|stratum|cohort|arm|site|region|herd|study|"
@@ -34,9 +36,14 @@ def check_roles(table: Table, roles: Mapping[str, Sequence[str]]) -> list[str]:
     return [name for name in table.frame if name not in taken]
 
 
-def refuse_weights(free: Sequence[str]) -> None:
+def refuse_weights(table: Table, free: Sequence[str]) -> None:
     """Refuse a column that looks like survey weights, since ignoring them would change the answer."""
-    for name in filter(WEIGHT_NAME.fullmatch, free):
+    for name in free:
+        if not WEIGHT_NAME.search(name) or BODY_WEIGHT.search(name):
+            continue
+        values = pd.to_numeric(pd.Series(list(tally(table.frame[name]))), errors="coerce").dropna()
+        if values.isin([0, 1]).all():
+            continue
         raise LCMError(
             f"Column {name!r} looks like weights. {NO_WEIGHTS} Pass keep=[{name!r}] if it is a covariate or can be "
             f"ignored, or count={name!r} if it holds numbers of cases."

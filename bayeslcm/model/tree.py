@@ -125,7 +125,7 @@ def _write_data(data: Ratings) -> xr.Dataset:
     if not data.columns.index.equals(pd.RangeIndex(len(data.count))):
         variables["row_label"] = ("row", _plain(data.columns.index))
     names: dict[str, Any] = {"classifiers": data.classifiers, "columns": list(data.columns), "notes": data.notes}
-    names["codes"] = data.codes
+    names |= {"codes": data.codes, "missing_codes": data.missing_codes, "gold_sampling": data.gold_sampling}
     names["levels"] = {
         name: list(part.cat.categories) for name, part in data.columns.items() if part.dtype == "category"
     }
@@ -140,4 +140,12 @@ def _read_data(group: Any) -> Ratings:
     columns = columns.astype({name: pd.CategoricalDtype(levels) for name, levels in names["levels"].items()})
     patterns = Patterns(arrays["pattern_start"], arrays["entry_classifier"], arrays["entry_result"])
     rows = arrays["pattern"], arrays["count"], columns, arrays.get("gold")
-    return Ratings(tuple(names["classifiers"]), patterns, *rows, notes=tuple(names["notes"]), codes=names["codes"])
+    return Ratings(
+        tuple(names["classifiers"]),
+        patterns,
+        *rows,
+        notes=tuple(names["notes"]),
+        codes=names["codes"],
+        gold_sampling=names.get("gold_sampling"),
+        missing_codes=tuple(names.get("missing_codes", ())),
+    )

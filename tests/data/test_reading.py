@@ -56,7 +56,10 @@ def test_ways_to_write_two_cases(read_text, text, options):
         ("a,b\n0,1\n", {"classifiers": ["a", "c"]}, "no column 'c'.*'a', 'b'"),
         ("a,b\n0,1\n", {**AB, "gold": "b"}, "one role"),
         ("a,b\n0,1\n", {**AB, "keep": ["b"]}, "one role"),
-        ("a,b\n0,\n1,NA\n", AB, "no result at all for 'b'"),
+        ("a,b\n?,\n,NA\n", AB, "no result at all for 'a', 'b'"),
+        ("a,b,g\n0,1,1\n", {"gold": "g", "gold_sampling": "random"}, "'by_class' or None"),
+        ("a,b\n0,1\n", {"gold_sampling": "by_class"}, "gold="),
+        ("p,w,x,y\n1,01/02/2020,0,0\n1,01/03/2020,1,1\n", PANEL, "dayfirst=True"),
         ("a,b\n0,+\n-,-\n1,+\n", AB, "'a', row 3.*negative or not done"),
         ("a,b\nyes,none\nnone,yes\n", AB, "negative or not done"),
         ("a,b\n0,1\n1,0\n", {"positive": 2}, "occurs nowhere"),
@@ -177,3 +180,50 @@ def test_long_panel(read_text):
 def test_waves_keep_their_own_order(waves, names):
     data = read_ratings(pd.DataFrame({"p": 1, "w": waves, "x": [1, 0]}), person="p", wave="w")
     assert (data.classifiers, rows(data)) == (names, [[0, 1]])
+
+
+@pytest.mark.parametrize(
+    ("later", "earlier", "options"),
+    [
+        ("2021-02-01", "2020-12-13", {}),
+        ("01/02/2021", "13/12/2020", {}),
+        ("2/1/21", "12/13/20", {}),
+        ("01.02.2021", "13.12.2020", {}),
+        ("1 Feb 2021", "13 Dec 2020", {}),
+        ("2021-02-01 00:00:00", "2020-12-13 00:00:00", {}),
+    ],
+)
+def test_dated_waves_in_text(read_text, later, earlier, options):
+    data = read_text(f"p,w,x\n1,{later},1\n1,{earlier},0\n", person="p", wave="w", **options)
+    assert (data.classifiers, rows(data)) == (("x@2020-12-13", "x@2021-02-01"), [[0, 1]])
+
+
+@pytest.mark.parametrize(("dayfirst", "first"), [(True, "x@2020-02-03"), (False, "x@2020-01-04")])
+def test_dates_that_go_either_way(read_text, dayfirst, first):
+    data = read_text("p,w,x\n1,03/02/2020,1\n1,01/04/2020,0\n", person="p", wave="w", dayfirst=dayfirst)
+    assert data.classifiers[0] == first
+
+
+def test_a_blank_wave_stays(read_text):
+    long = read_text("p,w,x\n1,1,1\n1,2,\n1,3,0\n", person="p", wave="w")
+    wide = read_text("x@1,x@2,x@3\n1,,0\n", classifiers=["x@1", "x@2", "x@3"])
+    for data in (long, wide):
+        assert (rows(data), data.notes) == ([[1, -1, 0]], ("There is no result at all for 'x@2'.",))
+
+
+def test_gold_sampling_survives_a_subset(read_text):
+    data = read_text("a,b,g\n0,1,1\n1,1,0\n", gold="g", gold_sampling="by_class")
+    assert data.subset([True, False]).select(["a"]).gold_sampling == "by_class"
+
+
+@pytest.mark.parametrize("name", ["WTMEC2YR", "perwt", "pspwght", "_LLCPWT", "PWGTP", "dweight", "PERWT19F", "wt"])
+def test_survey_weights_get_a_question(read_text, name):
+    text = f"a,b,{name}\n0,1,900\n1,1,12.5\n"
+    with pytest.raises(LCMError, match=rf"weights.*keep=\['{name}'\]"):
+        read_text(text, **AB)
+    assert read_text(text, keep=[name]).cases == 2
+
+
+@pytest.mark.parametrize("name", ["birth_weight", "weight_kg", "Weight (g)", "growth", "bwt", "BMXWT", "lowtemp"])
+def test_other_measurements_get_no_question(read_text, name):
+    assert list(read_text(f"a,b,{name}\n0,1,900\n1,1,12.5\n", **AB).columns) == [name]
