@@ -14,7 +14,7 @@ _MODULES = {
     "model.model": ["Model"],
     "fitting": ["fit", "attach"],
     "maximum_likelihood": ["fit_ml"],
-    "checks.suite": ["check", "identifiability"],
+    "checking": ["check", "identifiability"],
     "checks.comparison": ["compare", "with_log_likelihood"],
     "summary.rates": ["error_rates"],
     "summary.prediction": ["predict"],

@@ -10,18 +10,16 @@ import numpy as np
 import xarray as xr
 
 from bayeslcm import limits
-from bayeslcm.checks.gold_standard import gold_standard
-from bayeslcm.checks.pairwise import Window, pairwise
+from bayeslcm.checking import run_checks
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing, require_whole
-from bayeslcm.inference.convergence import convergence
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.sampling import sample
 from bayeslcm.inference.search import refuse_contradiction
 from bayeslcm.interrupt import serial_blas
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
-from bayeslcm.model.tree import DRAWS, annotate, as_tree, sample_note
+from bayeslcm.model.tree import DRAWS, Fitted, as_tree, record_checks, sample_note
 from bayeslcm.results import Check
 from bayeslcm.seeds import as_seed
 from bayeslcm.variants.base import RATES
@@ -79,8 +77,9 @@ def fit(
     tree = as_tree(run.design, run.values, seed, run.statistics)
     if not data.classifiers_given:
         _refuse_passers_by(design, tree)
-    _finish(tree, run.design, run.values, run.convergence, identification)
+    _finish(tree, Fitted(run.design, run.values, seed), identification, run.convergence)
     tree.attrs["runs"] = run.attempts
+    tree.attrs["sampling"] = json.dumps({"tune": tune, "retries": retries, "allow_unidentified": allow_unidentified})
     return tree
 
 
@@ -92,16 +91,14 @@ def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any 
     values = np.ascontiguousarray(posterior["parameters"].transpose(*DRAWS, "parameter"))
     statistics: Any = idata.children.get("sample_stats", {})
     diverging = np.asarray(statistics["diverging"]) if "diverging" in statistics else np.zeros(values.shape[:2], bool)
-    tree = as_tree(design, values, as_seed(random_seed), {"diverging": diverging})
-    _finish(tree, design, values, convergence(design.space, values, diverging), Identification(design))
+    fitted = Fitted(design, values, as_seed(random_seed))
+    tree = as_tree(design, values, fitted.seed, {"diverging": diverging})
+    _finish(tree, fitted, Identification(design))
     return tree
 
 
-def _finish(
-    tree: xr.DataTree, design: Design, values: np.ndarray, mixed: Check, identification: Identification
-) -> None:
-    flat, data = values.reshape(-1, values.shape[-1]), design.data
-    estimate = np.median(flat[::10], axis=0) if identification.enumerable else None
+def _finish(tree: xr.DataTree, fitted: Fitted, identification: Identification, mixed: Check | None = None) -> None:
+    design, data = fitted.design, fitted.design.data
     remarks = [sample_note(data), *data.notes]
     names, patterns = np.array(data.classifiers, object), design.rows.patterns
     for result, remark in ((1, "Never positive"), (0, "Never negative")):
@@ -111,9 +108,8 @@ def _finish(
         remarks += [f"{remark}: {listing(names[cases == 0])}."] if not cases.all() else []
     if (worse := (_youden(tree) < 0).mean(0) > 0.95).any():
         remarks.append(f"Worse than chance, so condition (4) fails: {listing(names[worse])}. Is the coding reversed?")
-    annotate(
-        tree, [mixed, identification.check(estimate), pairwise(Window(design), flat), *gold_standard(design)], remarks
-    )
+    record_checks(tree, run_checks(tree, fitted, identification, mixed).values())
+    tree.attrs["remarks"] = json.dumps(remarks)
     tree.attrs["versions"] = _versions()
 
 

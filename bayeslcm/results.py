@@ -11,6 +11,36 @@ import pandas as pd
 from bayeslcm.errors import LCMError
 
 
+@dataclass(frozen=True)
+class Verdict:
+    """The names of the checks that a fit failed, and of those that raised a caution."""
+
+    failed: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, checks: Iterable["Check"]) -> "Verdict":
+        statuses = {check.name: check.status for check in checks}
+        failed = tuple(name for name, status in statuses.items() if status == "fail")
+        cautions = tuple(name for name, status in statuses.items() if status == "warn")
+        return cls(failed, cautions)
+
+    @property
+    def word(self) -> Literal["failed", "caution", "passed"]:
+        return "failed" if self.failed else "caution" if self.cautions else "passed"
+
+    @property
+    def headings(self) -> list[str]:
+        """For the top of a printout or a figure."""
+        kinds = {"FAILED CHECK": self.failed, "Caution": self.cautions}
+        return [f"{kind}: {', '.join(names).replace('_', ' ')}" for kind, names in kinds.items() if names]
+
+    @property
+    def columns(self) -> dict[str, str]:
+        """As columns of a table, which survive any export."""
+        return {"failed_checks": ", ".join(self.failed), "cautions": ", ".join(self.cautions)}
+
+
 class Table(pd.DataFrame):
     """A DataFrame that prints the sentences in `attrs["notes"]` under itself."""
 
@@ -21,6 +51,11 @@ class Table(pd.DataFrame):
     @property
     def notes(self) -> list[str]:
         return list(self.attrs.get("notes", []))
+
+    @property
+    def verdict(self) -> Verdict:
+        """Of the fit that the table comes from."""
+        return Verdict(tuple(self.attrs.get("failed_checks", ())), tuple(self.attrs.get("cautions", ())))
 
     def __repr__(self) -> str:
         with pd.option_context("display.float_format", _number, "display.max_columns", 30, "display.width", 200):
@@ -38,9 +73,11 @@ def _number(value: float) -> str:
     return f"{value:.2g}" if 1e-10 < abs(value) < 0.001 else f"{round(value, 3) + 0.0:.3f}"
 
 
-def table(frame: pd.DataFrame, notes: Iterable[str]) -> Table:
-    result = Table(frame)
-    result.attrs["notes"] = list(notes)
+def table(frame: pd.DataFrame, notes: Iterable[str], verdict: Verdict | None = None) -> Table:
+    """With a `verdict`, every row names the checks that failed or raised a caution."""
+    verdict = verdict or Verdict()
+    result = Table(frame.assign(**{column: names for column, names in verdict.columns.items() if names}))
+    result.attrs |= {"notes": list(notes), "failed_checks": list(verdict.failed), "cautions": list(verdict.cautions)}
     return result
 
 
@@ -64,6 +101,12 @@ class Check:
     message: str
     table: pd.DataFrame = field(default_factory=pd.DataFrame)
     details: dict[str, Any] = field(default_factory=dict)
+    flagged: list[list[str]] = field(default_factory=list)  # the (parameter, label) of each estimate that it marks
+
+    def record(self) -> dict[str, Any]:
+        """What a fit keeps of it."""
+        kept: dict[str, Any] = {"name": self.name, "status": self.status, "message": self.message}
+        return kept | {"flagged": self.flagged} if self.flagged else kept
 
     @property
     def passed(self) -> bool:
@@ -89,6 +132,10 @@ class Checks(dict[str, Check]):
     @property
     def passed(self) -> bool:
         return all(check.passed for check in self.values())
+
+    @property
+    def verdict(self) -> Verdict:
+        return Verdict.of(self.values())
 
     def to_frame(self) -> pd.DataFrame:
         rows = [(check.name, check.status, check.message) for check in self.values()]

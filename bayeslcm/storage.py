@@ -4,9 +4,11 @@ import os
 
 import xarray as xr
 
+from bayeslcm.checking import check
 from bayeslcm.errors import LCMError
 from bayeslcm.files import atomic
-from bayeslcm.model.tree import FORMAT, is_fit
+from bayeslcm.model.formats import FORMAT, describe
+from bayeslcm.model.tree import Fitted, is_fit, record_checks
 
 
 def save(idata: xr.DataTree, path: str | os.PathLike[str]) -> None:
@@ -31,4 +33,12 @@ def load(path: str | os.PathLike[str]) -> xr.DataTree:
         raise LCMError(
             f"{os.fspath(path)} has format {tree.attrs['bayeslcm_format']}, newer than {FORMAT}. Upgrade bayeslcm."
         )
+    if tree.attrs["bayeslcm_format"] < FORMAT:
+        _migrate(tree)
     return tree
+
+
+def _migrate(tree: xr.DataTree) -> None:
+    """Spell out the defaults that the fit rests on. Format 1 recorded only some checks, so all are run now."""
+    tree.attrs |= describe(Fitted.of(tree).design)
+    record_checks(tree, check(tree).values())

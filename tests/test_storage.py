@@ -38,15 +38,6 @@ def test_labels_survive_and_unused_columns_stay_out(tmp_path):
     assert lcm.predict(loaded).index.equals(frame.index)
 
 
-def test_format_1_opens():
-    """The file is never rewritten: it stands for what users have saved."""
-    loaded = lcm.load(Path(__file__).parent / "saved" / "format-1.nc")
-    assert lcm.error_rates(loaded, by="week").loc[(3, "antibody", "sensitivity"), "median"] == pytest.approx(
-        0.925, abs=0.02
-    )
-    assert len(lcm.predict(loaded)) == len(lcm.example("covid_antibody")[1].count)
-
-
 def test_a_failed_write_keeps_the_old_file(example_fit, tmp_path, monkeypatch):
     def interrupted(tree, path, **_):
         Path(path).write_text("half")

@@ -12,7 +12,7 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.inference.diagnostics import diagnose
 from bayeslcm.model.design import CHUNK
 from bayeslcm.model.quantities import flattened
-from bayeslcm.model.tree import DRAWS, Fitted, sample_note, verdicts
+from bayeslcm.model.tree import DRAWS, Fitted, sample_note, verdict_of
 from bayeslcm.results import Table, table
 
 GOOD_K = 0.7
@@ -79,7 +79,7 @@ def compare(fits: Mapping[str, xr.DataTree]) -> Table:
         rows[name] = {
             "rank": rank, "elpd_loo": elpd, "se": se, "p_loo": count @ loo["p"], "elpd_diff": loss, "dse": dse,
             "pareto_k": loo["k"].max(), "unreliable_cases": int(count @ (loo["k"] > GOOD_K)),
-            "failed_checks": ", ".join(check.name for check in verdicts(fits[name]) if not check.passed),
+            **verdict_of(fits[name]).columns,
         }  # fmt: skip
     medians = [
         flattened(fits[name].posterior.dataset[["prevalence", "alpha", "beta"]].median(DRAWS)).to_pandas()
@@ -88,6 +88,7 @@ def compare(fits: Mapping[str, xr.DataTree]) -> Table:
     frame, rates = pd.DataFrame.from_dict(rows, "index"), pd.DataFrame(medians, index=list(rows))
     shift = (rates - rates.iloc[0]).abs()
     notes = [sample_note(first.design.data)]
+    notes += [f"{name!r}: {heading}." for name in rows for heading in verdict_of(fits[name]).headings]
     for name in frame.index[1:]:
         close = frame.loc[name, "elpd_diff"] < max(4, 2 * frame.loc[name, "dse"])
         moved = shift.loc[name].idxmax()

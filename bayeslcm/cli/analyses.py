@@ -15,7 +15,7 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.files import atomic
 from bayeslcm.fitting import fit
 from bayeslcm.model.model import Model
-from bayeslcm.model.tree import verdicts
+from bayeslcm.model.tree import verdict_of, verdicts
 from bayeslcm.priors.prior import to_plain
 from bayeslcm.results import Table
 from bayeslcm.specification import Analysis, example_path, examples, read_analysis
@@ -97,7 +97,7 @@ def _present(idata: xr.DataTree, output: Output) -> None:
         print(json.dumps(_plain(idata, tables, texts), indent=2))
     else:
         print(*(texts[name] for name in ("title", "description", "source") if name in texts), sep="\n")
-        print(_text(tables), f"Seed {idata.attrs['random_seed']}.", sep="\n")
+        print(_verdict_line(idata), _text(tables), f"Seed {idata.attrs['random_seed']}.", sep="\n")
     if output.folder is not None:
         from bayeslcm import export, write_report
 
@@ -105,8 +105,14 @@ def _present(idata: xr.DataTree, output: Output) -> None:
             export(frame, output.folder / f"{name}.csv")
         write_report(idata, output.folder / "report.html", link=link, **texts)
         print(f"Wrote {output.folder / 'report.html'}.", file=sys.stderr)
-    if any(check.name == "convergence" and not check.passed for check in verdicts(idata)):
+    if "convergence" in verdict_of(idata).failed:
         sys.exit(NOT_CONVERGED)
+
+
+def _verdict_line(idata: xr.DataTree) -> str:
+    """Above the tables, which mean little without it."""
+    verdict = verdict_of(idata)
+    return f"\n{'. '.join(verdict.headings)}. The notes below say more." if verdict.headings else "\nChecks passed."
 
 
 def _plain(idata: xr.DataTree, tables: dict[str, Table], texts: dict[str, str]) -> dict[str, Any]:
@@ -114,6 +120,7 @@ def _plain(idata: xr.DataTree, tables: dict[str, Table], texts: dict[str, str]) 
     for name, frame in tables.items():
         index = [f"{level}_level" if level in frame.columns else level for level in frame.index.names]
         found[name] = json.loads(frame.rename_axis(index).reset_index(allow_duplicates=True).to_json(orient="records"))
+    found["verdict"] = verdict_of(idata).word
     found["checks"] = [{"name": c.name, "status": c.status, "message": c.message} for c in verdicts(idata)]
     return found | {"notes": _notes(tables)}
 

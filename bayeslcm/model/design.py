@@ -17,7 +17,7 @@ from bayeslcm.likelihood.rows import Arrays, Form, Rows, Tensor
 from bayeslcm.model.covariates import Regression, regressions
 from bayeslcm.model.description import LINK, Description
 from bayeslcm.model.layout import arrange, covariate_frame, locate, rearrange
-from bayeslcm.model.space import Space
+from bayeslcm.model.space import Defaults, Space
 from bayeslcm.priors.prior import FLAT
 from bayeslcm.variants.base import Block, Layout, Rates, Variant, rates_vary
 
@@ -35,9 +35,10 @@ class Design:
     regressions: Sequence[Regression]
     rows: Rows
     row_of: np.ndarray  # each input row's place in `rows`; -1 in a group without cases
+    defaults: Defaults | None = None  # those of a saved fit, in place of today's
 
     @classmethod
-    def bind(cls, model: Description, data: Ratings) -> "Design":
+    def bind(cls, model: Description, data: Ratings, defaults: Defaults | None = None) -> "Design":
         if not isinstance(model, Description) or not isinstance(data, Ratings):
             raise LCMError("Pass a Model and then the result of read_ratings.")
         names = model.columns(data.classifiers)
@@ -53,7 +54,7 @@ class Design:
         )
         rows, row_of = _collapse(model, data, layout)
         size = np.bincount(rows.group % len(layout.groups), rows.count, len(layout.groups))
-        design = cls(model, data, layout, regressions(model, layout, size), rows, row_of)
+        design = cls(model, data, layout, regressions(model, layout, size), rows, row_of, defaults)
         _ = design.space, design.constants  # refuse unknown names now
         return design
 
@@ -106,7 +107,7 @@ class Design:
         blocks = [*self.variant.blocks(self.layout), *(regression.block() for regression in self.regressions)]
         if self.model.gold == "indicator":
             blocks += [Block(name, "", ("all",), FLAT, (0.05, 0.3)) for name in LINK]
-        return Space.resolve(blocks, self.model.priors, self.model.supports)
+        return Space.resolve(blocks, self.model.priors, self.model.supports, self.defaults or {})
 
     @cached_property
     def constants(self) -> Arrays:

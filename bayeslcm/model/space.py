@@ -1,7 +1,7 @@
 """All parameters as one vector, with the prior of each element."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -13,6 +13,8 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.likelihood.rows import Arrays
 from bayeslcm.priors.prior import ACCURACY, Belief, Pooled, Prior
 from bayeslcm.variants.base import RATES, Block
+
+Defaults = Mapping[str, Belief | dict[str, Belief]]  # by parameter: for all its elements, or by label
 
 
 @dataclass(frozen=True)
@@ -45,7 +47,10 @@ class Space:
     elements: Sequence[Element]
 
     @classmethod
-    def resolve(cls, blocks: Sequence[Block], priors: Mapping[str, Any], supports: Mapping[str, Any]) -> "Space":
+    def resolve(
+        cls, blocks: Sequence[Block], priors: Mapping[str, Any], supports: Mapping[str, Any], defaults: Defaults
+    ) -> "Space":
+        blocks = [_with_default(block, defaults.get(block.name)) for block in blocks]
         elements: list[Element] = []
         shared: list[Element] = []
         pools: dict[tuple[str, str, Pooled], int] = {}
@@ -170,6 +175,15 @@ class Space:
 
         rows = [(e.block, e.label, describe(e), "given" if e.given else "default") for e in self.elements]
         return pd.DataFrame(rows, columns=["parameter", "label", "prior", "source"]).set_index(["parameter", "label"])
+
+
+def _with_default(block: Block, default: Belief | dict[str, Belief] | None) -> Block:
+    if default is None:
+        return block
+    if not isinstance(default, dict):
+        return replace(block, prior=default)
+    own = block.prior if isinstance(block.prior, list) else [block.prior] * len(block.labels)
+    return replace(block, prior=[default.get(label, prior) for label, prior in zip(block.labels, own, strict=True)])
 
 
 def by_element(block: Block, given: Any) -> list[Any]:

@@ -1,7 +1,7 @@
 """A fit as an ArviZ DataTree that carries its own model and data."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -13,12 +13,11 @@ from bayeslcm.data.patterns import Patterns
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.design import Design
+from bayeslcm.model.formats import describe, described
 from bayeslcm.model.layout import label
-from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import quantities
-from bayeslcm.results import Check
+from bayeslcm.results import Check, Table, Verdict, table
 
-FORMAT = 1
 DRAWS = ("chain", "draw")
 
 
@@ -34,8 +33,7 @@ class Fitted:
     def of(cls, idata: Any) -> "Fitted":
         if not is_fit(idata):
             raise LCMError("The first argument must be the result of fit or load. For draws from to_pymc, use attach.")
-        model = Model.from_dict(json.loads(idata.attrs["model"]))
-        design = Design.bind(model, _read_data(idata["constant_data"]))
+        design = described(idata.attrs, _read_data(idata["constant_data"]))
         values = idata["parameters"]["value"].transpose(*DRAWS, "parameter")
         if list(values["parameter"].to_numpy()) != design.space.names:  # names, not positions, are the format
             values = values.sel(parameter=design.space.names)
@@ -79,18 +77,21 @@ def as_tree(
         "sample_stats": xr.Dataset({name: (DRAWS, column) for name, column in statistics.items()}, draws),
         "constant_data": _write_data(design.data),
     }
-    attrs = {"bayeslcm_format": FORMAT, "model": json.dumps(design.model.to_dict()), "random_seed": str(seed)}
+    attrs = describe(design) | {"random_seed": str(seed)}
     return xr.DataTree(xr.Dataset(attrs=attrs), {name: xr.DataTree(group) for name, group in groups.items()})
 
 
-def annotate(tree: xr.DataTree, checks: Sequence[Check], remarks: Sequence[str]) -> None:
-    verdicts = [{"name": check.name, "status": check.status, "message": check.message} for check in checks]
-    tree.attrs |= {"checks": json.dumps(verdicts), "remarks": json.dumps(list(remarks))}
+def record_checks(tree: xr.DataTree, checks: Iterable[Check]) -> None:
+    tree.attrs["checks"] = json.dumps([check.record() for check in checks])
 
 
 def verdicts(idata: Any) -> list[Check]:
     """The checks that `fit` ran, without their tables."""
-    return [Check(**verdict) for verdict in json.loads(idata.attrs.get("checks", "[]"))] if is_fit(idata) else []
+    return [Check(**record) for record in json.loads(idata.attrs.get("checks", "[]"))] if is_fit(idata) else []
+
+
+def verdict_of(idata: Any) -> Verdict:
+    return Verdict.of(verdicts(idata))
 
 
 def sample_note(data: Ratings) -> str:
@@ -102,6 +103,11 @@ def notes(idata: Any) -> list[str]:
     marks = {"fail": "FAILED CHECK", "warn": "Caution"}
     raised = [f"{marks[c.status]} ({c.name}): {c.message}" for c in verdicts(idata) if c.status in marks]
     return raised + (json.loads(idata.attrs.get("remarks", "[]")) if is_fit(idata) else [])
+
+
+def marked(frame: pd.DataFrame, idata: Any, own_notes: Sequence[str] = ()) -> Table:
+    """A table of results from this fit, with the fit's verdict and notes."""
+    return table(frame, [*notes(idata), *own_notes], verdict_of(idata))
 
 
 def _plain(values: Any) -> np.ndarray:

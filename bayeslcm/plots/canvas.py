@@ -1,7 +1,6 @@
 """Figures, panels and marks that all plots share. Shape and shade carry every meaning, so greyscale loses nothing."""
 
 import io
-import re
 import textwrap
 from collections.abc import Callable, Sequence
 from functools import wraps
@@ -13,9 +12,10 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from bayeslcm.model.tree import notes
+from bayeslcm.model.tree import verdict_of
+from bayeslcm.results import Table, Verdict
 
-INK, BLUE, PALE, RED = "#1b1b1b", "#24578a", "#b9cde2", "#a3261b"
+INK, BLUE, PALE, RED, AMBER = "#1b1b1b", "#24578a", "#b9cde2", "#a3261b", "#7a5600"
 WIDTH = 8.0  # inches
 STYLE: Any = {
     "text.parse_math": False, "text.usetex": False, "axes.formatter.use_mathtext": False, "font.size": 9,
@@ -83,17 +83,17 @@ def intervals(ax: Axes, frame: pd.DataFrame, interval: str) -> None:
 
 
 def finish(figure: Figure, source: Any, columns: int = 3) -> Figure:
-    """Add one legend for all panels, and name the checks that `source`, a fit or a table from one, has failed."""
-    entries = {label: mark for ax in figure.axes for mark, label in zip(*ax.get_legend_handles_labels(), strict=True)}
+    """Add one legend for all panels, and the verdict of `source`: a fit, or a table from one."""
+    entries = {label: item for ax in figure.axes for item, label in zip(*ax.get_legend_handles_labels(), strict=True)}
     if entries:
         figure.legend(entries.values(), entries, loc="outside lower center", ncols=columns)
-    lines = source.attrs.get("notes", []) if isinstance(source, pd.DataFrame) else notes(source)
-    return mark_failed(figure, [found[1] for line in lines if (found := re.match(r"FAILED CHECK \((\w+)\)", line))])
+    return mark(figure, source.verdict if isinstance(source, Table) else verdict_of(source))
 
 
-def mark_failed(figure: Figure, checks: Sequence[str]) -> Figure:
-    if checks:
-        figure.suptitle(f"FAILED CHECK: {', '.join(checks).replace('_', ' ')}", color=RED, weight="bold", fontsize=10)
+def mark(figure: Figure, verdict: Verdict) -> Figure:
+    """Head the figure with the checks that failed, and those that raised a caution."""
+    if verdict.headings:
+        figure.suptitle("\n".join(verdict.headings), color=RED if verdict.failed else AMBER, weight="bold", fontsize=10)
     return figure
 
 

@@ -1,18 +1,17 @@
 """The results that a report presents, each computed once."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import pandas as pd
 import xarray as xr
 
-from bayeslcm.checks.suite import check
+from bayeslcm.checking import check
 from bayeslcm.model.design import Design
 from bayeslcm.model.tree import Fitted, verdicts
 from bayeslcm.results import Check, Checks, Table
 from bayeslcm.studies.sensitivity import Sensitivity
 from bayeslcm.summary.rates import error_rates
-from bayeslcm.theory.draws import check_condition_5
 from bayeslcm.theory.link import Link
 from bayeslcm.theory.tables import invalidity
 
@@ -35,12 +34,11 @@ class Contents:
 
     @cached_property
     def checks(self) -> Checks:
-        """A failure that the fit recorded stands, so that the report never disagrees with the fit's tables."""
-        recorded = [found for found in verdicts(self.idata) if not found.passed]
+        """With the tables behind them. What the fit recorded stands, so that no two outputs disagree."""
+        recorded = {found.name: found for found in verdicts(self.idata)}
         checks = check(self.idata)
-        checks |= {found.name: found for found in recorded if found.name not in checks or checks[found.name].passed}
-        if self.verified:
-            checks["condition_5"] = check_condition_5(self.idata)
+        for name, found in recorded.items():
+            checks[name] = replace(checks.get(name, found), status=found.status, message=found.message)
         return checks
 
     def with_status(self, status: str) -> list[Check]:

@@ -7,7 +7,7 @@ import warnings
 import matplotlib as mpl
 from matplotlib.figure import Figure
 
-from bayeslcm.plots.canvas import mark_failed
+from bayeslcm.plots.canvas import mark
 from bayeslcm.plots.counts import plot_counts
 from bayeslcm.plots.error_rates import plot_error_rates
 from bayeslcm.plots.invalidity import plot_invalidity
@@ -36,8 +36,7 @@ def figures(contents: Contents) -> dict[str, str]:
         drawn["panel"] = plot_panel(contents.idata, ci_prob=contents.ci_prob)
     if contents.sensitivity is not None:
         drawn["sensitivity"] = plot_prior_sensitivity(contents.sensitivity)
-    failed = [found.name for found in contents.with_status("fail")]
-    return {name: _address(mark_failed(figure, failed)) for name, figure in drawn.items()}
+    return {name: _address(mark(figure, checks.verdict)) for name, figure in drawn.items()}
 
 
 def _address(figure: Figure) -> str:

@@ -103,7 +103,7 @@ def _sampling(contents: Contents) -> str:
 def _checks(contents: Contents) -> list[str]:
     outcomes = {"pass": "Checks that passed", "warn": "Checks that raised a caution", "fail": "Checks that failed"}
     lines = [f"{words}: {names}." for status, words in outcomes.items() if (names := check_names(contents, status))]
-    diagnostics = contents.checks["convergence"].message.partition(" Give ")[0]  # without the advice to the user
+    diagnostics = contents.checks["convergence"].details["diagnostics"]
     return [*lines, diagnostics]
 
 

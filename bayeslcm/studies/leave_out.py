@@ -13,7 +13,6 @@ from bayeslcm.inference.identifiability import Identification
 from bayeslcm.model.design import Design
 from bayeslcm.model.space import by_element
 from bayeslcm.model.tree import Fitted
-from bayeslcm.priors.prior import Pooled
 from bayeslcm.seeds import as_seed
 from bayeslcm.studies.runner import Result, run
 from bayeslcm.studies.sensitivity import BASELINE, UNIDENTIFIED, Sensitivity, assemble, refit, summarised
@@ -22,13 +21,12 @@ from bayeslcm.theory.link import Link
 
 def _rebound(design: Design, data: Any, **changes: Any) -> Design:
     """On reduced data, with the priors of the parameters that remain."""
-    bare = Design.bind(replace(design.model, priors=None, **changes), data)
+    bare = Design.bind(replace(design.model, priors=None, **changes), data, design.defaults)
     remaining = {block.name: {*block.labels} for block in bare.space.blocks}
     priors = {}
     for block in (block for block in design.space.blocks if block.name in remaining):
         given = by_element(block, design.model.priors.get(block.name))
-        default = block.prior if isinstance(block.prior, Pooled) else None  # one population fewer must not end pooling
-        pairs = [(label, default if prior is None else prior) for label, prior in zip(block.labels, given, strict=True)]
+        pairs = zip(block.labels, given, strict=True)
         priors[block.name] = {
             label: prior for label, prior in pairs if prior is not None and label in remaining[block.name]
         }
@@ -39,7 +37,7 @@ def _without_classifier(design: Design, name: str) -> Design:
     data = design.data
     if design.variant.panel:  # the wave stays in the chain, unobserved
         patterns = data.patterns.keep(data.patterns.classifier != data.classifiers.index(name))
-        return Design.bind(design.model, replace(data, patterns=patterns))
+        return Design.bind(design.model, replace(data, patterns=patterns), design.defaults)
     covariates = {
         key: {owner: text for owner, text in part.items() if owner != name} if isinstance(part, Mapping) else part
         for key, part in design.model.covariates.items()

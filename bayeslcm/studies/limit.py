@@ -12,8 +12,8 @@ from bayeslcm.inference.search import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import quantities
-from bayeslcm.model.tree import DRAWS, Fitted, is_fit
-from bayeslcm.results import Table, table
+from bayeslcm.model.tree import DRAWS, Fitted, is_fit, marked
+from bayeslcm.results import Table
 from bayeslcm.seeds import as_seed
 from bayeslcm.studies.truth import Population, Truth, counted
 from bayeslcm.summary.draws import as_frame
@@ -79,6 +79,5 @@ def total_error(truth: Truth, fitted: Model | xr.DataTree, *, n: int | None = No
     }
     columns = dict(zip(("estimate", "limit", "latent_rate", "true_rate"), stages, strict=True)) | parts
     frame = as_frame(columns | {"total": estimate - exact["true_rate"]}, ["classifier", "error"], xr.Dataset())
-    return table(
-        frame, ["The limit is the fit to exact expected counts. Simulated: the truth here is assumed, not observed."]
-    )
+    note = "The limit is the fit to exact expected counts. Simulated: the truth here is assumed, not observed."
+    return marked(frame, fitted, [note])

@@ -16,9 +16,9 @@ from bayeslcm.inference.sampling import sample
 from bayeslcm.inference.search import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.quantities import flattened, quantities
-from bayeslcm.model.tree import DRAWS, Fitted, notes
+from bayeslcm.model.tree import DRAWS, Fitted, marked
 from bayeslcm.priors.prior import Prior
-from bayeslcm.results import Table, interval_label, table, tails
+from bayeslcm.results import Table, interval_label, tails
 from bayeslcm.seeds import as_seed
 from bayeslcm.studies.prior_draws import oriented_prior
 from bayeslcm.studies.runner import Result, run
@@ -153,7 +153,7 @@ def assemble(
         f"Limits are those of {interval_label(ci_prob)} intervals.",
         *(f"{name}: {result['method']}." for name, result in results.items() if "," in str(result["method"])),
     ]
-    return Sensitivity(found, table(frame, [*notes(idata), *lines]))
+    return Sensitivity(found, marked(frame, idata, lines))
 
 
 def _diagnostics(fitted: Fitted, baseline: xr.DataArray, link: Link | None, seed: int) -> xr.Dataset:

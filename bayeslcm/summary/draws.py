@@ -12,8 +12,8 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.design import Design
 from bayeslcm.model.layout import covariate_frame, distinct, locate
 from bayeslcm.model.quantities import BY_CLASSIFIER, margins_by
-from bayeslcm.model.tree import DRAWS, Fitted, is_fit, notes, verdicts
-from bayeslcm.results import Table, interval_label, table, tails
+from bayeslcm.model.tree import DRAWS, Fitted, is_fit, marked
+from bayeslcm.results import Table, interval_label, tails
 
 LEVEL = "level"
 By = str | Sequence[str] | None
@@ -165,8 +165,5 @@ def as_frame(columns: Mapping[str, xr.DataArray], order: Sequence[str], source: 
 
 
 def publish(frame: pd.DataFrame, idata: Any, ci_prob: float, own_notes: Sequence[str] = ()) -> Table:
-    """Label the interval, and mark every row of a fit that failed a check, so that no export loses either."""
-    frame = frame.assign(interval=interval_label(ci_prob))
-    if failed := [check.name for check in verdicts(idata) if not check.passed]:
-        frame["failed_checks"] = ", ".join(failed)
-    return table(frame, [*notes(idata), *own_notes])
+    """Label the interval and the fit's verdict in every row, so that no export loses either."""
+    return marked(frame.assign(interval=interval_label(ci_prob)), idata, own_notes)

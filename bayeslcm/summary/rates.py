@@ -5,11 +5,16 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayeslcm.model.tree import DRAWS
+from bayeslcm.model.tree import DRAWS, verdicts
 from bayeslcm.results import Table
 from bayeslcm.summary.draws import By, as_frame, describe, own_prevalence, publish, rate_draws
 
 RATES = ["alpha", "beta", "sensitivity", "specificity"]
+FOLLOWING = {  # the rows that follow from each parameter
+    "sensitivity": ("sensitivity", "beta"),
+    "specificity": ("specificity", "alpha"),
+    "prevalence": ("prevalence",),
+}
 
 
 def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0.95) -> Table:
@@ -42,10 +47,18 @@ def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0
     frame = pd.concat([as_frame(_columns(part, ci_prob), ["classifier", "quantity"], draws) for part in parts])
     if "levels" in draws.attrs:
         frame = frame.iloc[pd.factorize(frame.index.droplevel(["classifier", "quantity"]))[0].argsort(kind="stable")]
-    scope = "Estimates are sample-weighted: averaged over the cases" + (" in each level." if by else ".")
-    return publish(
-        frame, idata, ci_prob, [scope if at is None else "Covariates that were not set are sample-weighted."]
-    )
+    if names := _mostly_prior(idata):
+        frame["mostly_prior"] = frame.index.droplevel(list(range(frame.index.nlevels - 2))).isin(names)
+    scope = "the cases in each level" if by else "the cases in the data"
+    if at is not None:
+        scope += ", as if they had the covariate values that were set"
+    return publish(frame, idata, ci_prob, [f"Estimates describe {scope}, and any population that they represent."])
+
+
+def _mostly_prior(idata: Any) -> list[tuple[str, str]]:
+    """The (classifier, quantity) of the rows that the data hardly moved."""
+    flagged = [pair for check in verdicts(idata) for pair in check.flagged]
+    return [(label, name) for parameter, label in flagged for name in FOLLOWING.get(parameter, ())]
 
 
 def _columns(draws: xr.DataArray, ci_prob: float) -> dict[str, xr.DataArray]:

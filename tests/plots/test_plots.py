@@ -98,7 +98,7 @@ def test_scenarios_that_move_an_estimate_are_marked(hearing):
 def test_failed_checks_are_marked(hearing, misfit, plot):
     draw = getattr(lcm, f"plot_{plot}")
     assert draw(misfit).get_suptitle().startswith("FAILED CHECK: pairwise")
-    assert draw(hearing).get_suptitle() == ""
+    assert "FAILED" not in draw(hearing).get_suptitle()
 
 
 def test_misfit_is_located(misfit):

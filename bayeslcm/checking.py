@@ -1,6 +1,7 @@
 """`check` and `identifiability`."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -19,25 +20,43 @@ from bayeslcm.model.model import Model
 from bayeslcm.model.stated import stated_values
 from bayeslcm.model.tree import Fitted
 from bayeslcm.results import Check, Checks
+from bayeslcm.theory.draws import check_condition_5
+
+CONDITION_5_LEVEL = 0.01
 
 
 def check(idata: xr.DataTree) -> Checks:
-    """Check a fit: convergence, identifiability, pairwise, pattern_counts and agreement, and any gold_standard."""
+    """The checks that `fit` ran, with the tables behind them."""
     fitted = Fitted.of(idata)
+    return run_checks(idata, fitted, Identification(fitted.design))
+
+
+def run_checks(
+    idata: xr.DataTree, fitted: Fitted, identification: Identification, mixed: Check | None = None
+) -> Checks:
+    """Every check, from the fit's own seed. `fit` passes on what it has already worked out."""
     design, values, rng = fitted.design, fitted.flat, np.random.default_rng(fitted.seed)
     window = Window(design)
     diverging = idata["sample_stats"]["diverging"].to_numpy()
     selected = bool(window.selected.any() or (design.model.gold and (design.rows.group < len(design.groups)).any()))
     return Checks(
         [
-            convergence(design.space, fitted.values, diverging),
-            Identification(design).check(np.median(values, axis=0)),
+            mixed or convergence(design.space, fitted.values, diverging),
+            identification.check(np.median(values[::10], axis=0) if identification.enumerable else None),
             pairwise(window, values),
             unless_selected(pattern_counts(design, values, rng), selected),
             unless_selected(agreement(design, values, rng), bool(window.selected.any())),
             *gold_standard(design),
+            *([_condition_5(idata, design)] if design.verified else []),
         ]
     )
+
+
+def _condition_5(idata: xr.DataTree, design: Design) -> Check:
+    """Unless the gold standard is in the likelihood, neither the fit nor the true rates rest on condition (5)."""
+    found = check_condition_5(idata)
+    assumed = design.model.gold is not None and found.details["p_value"] < CONDITION_5_LEVEL
+    return found if found.passed or assumed else replace(found, status="warn")
 
 
 def identifiability(model: Model, data: Ratings, *, at: Mapping[str, Any] | None = None) -> Check:
