@@ -9,10 +9,8 @@ import pandas as pd
 
 from bayeslcm import limits
 from bayeslcm.data.coding import Coding
-from bayeslcm.data.columns import read_column
-from bayeslcm.data.dates import as_dates
 from bayeslcm.data.patterns import MISSING, Patterns
-from bayeslcm.data.table import Table, factorize, first, group_rows, tidy
+from bayeslcm.data.table import Table, factorize, first, group_rows, respelled, tidy
 from bayeslcm.errors import LCMError, listing
 
 type Collapsed = tuple[list[str], Patterns, np.ndarray]  # classifiers, distinct patterns, each input row's pattern
@@ -27,9 +25,9 @@ class Items:
     labels: pd.Index
 
     @classmethod
-    def of(cls, table: Table, name: str) -> "Items":
-        code, labels = pd.factorize(_identifiers(table, name))
-        return cls(table, code, labels.rename(name))
+    def of(cls, table: Table, column: pd.Series) -> "Items":
+        code, labels = pd.factorize(_complete(table, column))
+        return cls(table, code, labels.rename(column.name))
 
     def collapse(self, name: str, values: pd.Series) -> pd.Series:
         """The one value that each item has, on any of its rows."""
@@ -62,12 +60,13 @@ def from_wide(table: Table, classifiers: list[str], coding: Coding) -> Collapsed
     return classifiers, patterns, place[group]
 
 
-def from_long(items: Items, rater: str, label: str, chosen: list[str], coding: Coding) -> Collapsed:
+def from_long(items: Items, rater: pd.Series, label: str, chosen: list[str], coding: Coding) -> Collapsed:
     """One row for each rating."""
     table = items.table
-    code, raters = _in_natural_order(_identifiers(table, rater))
+    code, raters = _in_natural_order(_complete(table, rater))
+    raters = respelled(raters, chosen)
     if unknown := sorted(set(chosen) - set(raters)):
-        raise LCMError(f"Column {rater!r} has no rater {listing(unknown)}. The raters are {listing(raters)}.")
+        raise LCMError(f"Column {rater.name!r} has no rater {listing(unknown)}. The raters are {listing(raters)}.")
     if len(set(chosen)) < len(chosen):
         raise LCMError(f"classifiers names a rater twice: {listing(chosen)}.")
     limit_classifiers(len(chosen or raters))
@@ -78,16 +77,16 @@ def from_long(items: Items, rater: str, label: str, chosen: list[str], coding: C
     return chosen or raters, *rows.distinct()
 
 
-def from_panel(items: Items, wave: str, indicators: Sequence[str], coding: Coding, dayfirst: bool | None) -> Collapsed:
+def from_panel(items: Items, wave: pd.Series, indicators: Sequence[str], coding: Coding) -> Collapsed:
     """One row for each person and wave."""
     table = items.table
-    code, waves = _in_natural_order(as_dates(_identifiers(table, wave), dayfirst))
+    code, waves = _in_natural_order(_complete(table, wave))
     limit_classifiers(len(waves) * len(indicators))
     visit = group_rows([items.code, code], len(code))
     if (repeats := visit != np.arange(len(visit))).any():
         at = first(repeats)
         raise LCMError(
-            f"{table.cell(wave, at)} for {items.labels.name} {str(items.labels[items.code[at]])!r}, as does "
+            f"{table.cell(str(wave.name), at)} for {items.labels.name} {str(items.labels[items.code[at]])!r}, as does "
             f"{table.row(visit[at])}. A panel has one row for each person and wave."
         )
     results = np.column_stack([coding.decode(table, name) for name in indicators])
@@ -97,10 +96,9 @@ def from_panel(items: Items, wave: str, indicators: Sequence[str], coding: Codin
     return [f"{name}@{when}" for when in waves for name in indicators], *rows.distinct()
 
 
-def _identifiers(table: Table, name: str) -> pd.Series:
-    column = read_column(table, name)
+def _complete(table: Table, column: pd.Series) -> pd.Series:
     if column.isna().any():
-        raise LCMError(f"{table.cell(name, first(column.isna()))}, but every row needs a value there.")
+        raise LCMError(f"{table.cell(str(column.name), first(column.isna()))}, but every row needs a value there.")
     return column
 
 

@@ -35,6 +35,7 @@ class Ratings:
     codes: dict[str, int] = field(default_factory=dict)  # each spelling's meaning, if the user gave any of their own
     gold_sampling: str | None = None  # "by_class" if the verified cases were chosen by their true class
     missing_codes: tuple[str, ...] = ()  # the spellings that the user declared missing in every column
+    doubts: dict[str, str] = field(default_factory=dict)  # why a model must not use a column as it was read
 
     @property
     def cases(self) -> int:
@@ -172,8 +173,10 @@ class Ratings:
             gold=None if self.gold is None else self.gold[mask],
         )
 
-    def refuse_missing_codes(self, names: Sequence[str]) -> None:
-        """Refuse populations or covariates among `names` that hold a declared missing code as if it were a value."""
+    def refuse_doubtful(self, names: Sequence[str]) -> None:
+        """Refuse populations or covariates that were ambiguous, or that hold a declared missing code as a value."""
+        for name in self.doubts.keys() & set(names):
+            raise LCMError(self.doubts[name])
         for name in (name for name in names if name in self.columns and self.missing_codes):
             coded = holds(self.columns[name], self.missing_codes) & (self.count > 0)
             if coded.any():

@@ -1,34 +1,39 @@
 """`read_ratings`: from a user's table to `Ratings`."""
 
-import os
-from collections.abc import Sequence
-from dataclasses import replace
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 import pandas as pd
 
-from bayeslcm.data.coding import Coding, spelling
-from bayeslcm.data.columns import read_column, read_counts
+from bayeslcm.data.coding import ABSTAINED, Coding, spelling
+from bayeslcm.data.columns import read_column, read_counts, read_gold, settle_labels
+from bayeslcm.data.dates import as_dates
+from bayeslcm.data.expansion import expand_cells, expand_lists
+from bayeslcm.data.grids import Placement
 from bayeslcm.data.layouts import Items, from_long, from_panel, from_wide, limit_classifiers
 from bayeslcm.data.patterns import MISSING
+from bayeslcm.data.plausibility import noting_silent_classifiers, refuse_one_way_votes, refuse_sums
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.data.roles import check_roles, find_classifiers, find_count, marks_covariate, refuse_weights
 from bayeslcm.data.sources import load_table
-from bayeslcm.data.table import Table, as_list, tidy
-from bayeslcm.errors import LCMError, listing
+from bayeslcm.data.table import as_list, tidy
+from bayeslcm.errors import LCMError, require_whole
 
 
 def read_ratings(
-    source: str | os.PathLike[str] | pd.DataFrame,
+    source: object,
     *,
     classifiers: Sequence[str] | None = None,
     count: str | None = None,
+    cells: Mapping[str, Sequence[int | None]] | Sequence[str] | None = None,
     gold: str | None = None,
+    gold_positive: object = None,
     gold_sampling: str | None = None,
     positive: object = None,
     negative: object = None,
     missing: object = None,
     missing_results: object = None,
+    abstain: object = None,
     item: str | None = None,
     rater: str | None = None,
     label: str | None = None,
@@ -36,25 +41,34 @@ def read_ratings(
     wave: str | None = None,
     dayfirst: bool | None = None,
     keep: Sequence[str] = (),
+    merge_labels: Sequence[str] = (),
+    exact_labels: Sequence[str] = (),
     sheet: str | int | None = None,
     header: int | None = None,
+    skip_rows: Sequence[int] = (),
     separator: str | None = None,
-    encoding: str = "utf-8",
+    encoding: str | None = None,
 ) -> Ratings:
     """Read binary results: one row per case, per pattern, per rating, or per person and wave.
 
     Parameters
     ----------
-    source : path or DataFrame
-        Delimited text, a workbook (xlsx, xls, ods) or Parquet, told apart by the extension.
+    source : path, open file, table or array
+        Delimited text or JSON (either may be compressed), a workbook, Parquet, Feather, Stata or SPSS, told apart
+        by the extension; a pandas, polars or Arrow table; or a NumPy array.
     classifiers : list of str, optional
         The columns of results; in long data the raters to use; in a panel the indicators. By default every
         column without another role, each of which must then be binary and not named like a covariate.
     count : str, optional
         The number of cases in each row. A column named count, freq or frequency is taken unasked if the rows
         are otherwise distinct.
+    cells : dict or list, optional
+        For a row per study: each column of counts, with its pattern of results, as in ``{"TP": (1, 1), ...}``.
+        ``["TP", "FP", "FN", "TN"]`` stands for the usual four. `classifiers` then names the tests.
     gold : str, optional
-        The true class, where known, coded like the results.
+        The true class, where known, coded like the results or in the usual codes.
+    gold_positive : value or list, optional
+        The gold's own code for positive.
     gold_sampling : {"by_class"}, optional
         Says that the verified cases were chosen by their true class, as in a half-pass, half-fail test set.
     positive, negative, missing : value or list, optional
@@ -62,6 +76,8 @@ def read_ratings(
         Given `positive` alone, the one other value is negative.
     missing_results : value or list, optional
         Like `missing`, for codes that are real values in a population or covariate.
+    abstain : value or list, optional
+        Codes that mean the other result for a classifier that only votes one way, and no result for the rest.
     item, rater, label : str, optional
         The three columns of long data. A rater may rate an item more than once.
     person, wave : str, optional
@@ -70,14 +86,18 @@ def read_ratings(
         Whether a wave written 01/02/2020 is in February. Needed only where the dates could go either way.
     keep : list of str, optional
         Populations and covariates, never to be taken for classifiers, counts or weights.
+    merge_labels, exact_labels : list of str, optional
+        Columns in which labels such as North and NORTH are one, and columns in which they differ.
     sheet : str or int, optional
         The sheet of a workbook that has several: its name, or its position from 0.
     header : int, optional
-        The row of column names, counted from 1. By default it is found under any title.
+        The row of column names, counted from 1. By default it is found under any title. False if there is none.
+    skip_rows : list of int, optional
+        Rows that are not data, counted from 1.
     separator : str, optional
         The character between cells. By default a comma, semicolon, tab, bar or spaces, whichever fits.
-    encoding : str
-        The encoding of a text file.
+    encoding : str, optional
+        The encoding of a text file that is not in UTF-8, UTF-16 or cp1252.
 
     Returns
     -------
@@ -88,13 +108,9 @@ def read_ratings(
     LCMError
         If anything is wrong or ambiguous, naming the column, the row and the option to pass.
     """
+    _check_options(gold, gold_sampling, header, skip_rows)
     _check_layout(item=item, rater=rater, label=label, person=person, wave=wave)
-    if gold_sampling not in (None, "by_class"):
-        raise LCMError(f"gold_sampling must be 'by_class' or None, not {gold_sampling!r}.")
-    if gold_sampling and gold is None:
-        raise LCMError("gold_sampling says how the verified cases were chosen. Name their column with gold=.")
-    table = load_table(source, sheet=sheet, header=header, separator=separator, encoding=encoding)
-    chosen, kept = _names(classifiers), _names(keep)
+    chosen, kept, merged, exact = _names(classifiers), _names(keep), _names(merge_labels), _names(exact_labels)
     if classifiers is not None and not chosen:
         raise LCMError("classifiers is empty. Name at least one, or leave it out.")
     single = {
@@ -108,53 +124,88 @@ def read_ratings(
     }
     role = {option: tidy(name) for option, name in single.items() if name is not None}
     long, unit = "label" in role, role.get("item", role.get("person"))
+    if unit is not None and (cells is not None or abstain is not None):
+        raise LCMError("cells= and abstain= are for tables with a column for each classifier, not for long data.")
 
+    table = load_table(source, Placement(sheet, header, separator, as_list(skip_rows)), encoding)
+    table = table.respelled([*([] if long else chosen), *role.values(), *kept, *merged, *exact])
+    check_roles(table, {"merge_labels": merged, "exact_labels": exact})
+    if cells is not None:
+        table, chosen, role["count"] = expand_cells(table, cells, chosen, role.get("count"))
     roles = {option: [name] for option, name in role.items()}
     free = check_roles(table, {"classifiers": [] if long else chosen, **roles, "keep": kept})
-    if not chosen and not long:
+    free = [name for name in free if name not in (*table.row_names, *merged, *exact)]
+    if long:
+        table = expand_lists(table, [role["rater"], role["label"]])
+    elif not chosen:
         chosen = [name for name in _names(table.frame.attrs.get("classifiers")) if name in free]
         free = [name for name in free if name not in chosen]
     refuse_weights(table, free)
-    if count is None and (found := find_count(table, free, long=unit is not None)):
+    if "count" not in role and (found := find_count(table, free, long=unit is not None)):
         role["count"] = found
         free.remove(found)
-    counts = read_counts(table, role["count"]) if "count" in role else np.ones(len(table.frame), np.int64)
 
     results = [role["label"]] if long else chosen or [name for name in free if not marks_covariate(name)]
     limit_classifiers(len(results))
-    coded = [*results, role["gold"]] if "gold" in role else results
-    coding = Coding.of(
-        (table.frame[name] for name in coded), positive, negative, as_list(missing) + as_list(missing_results)
-    )
+    table.refuse_doubts([*results, *role.values()])
+    absent = as_list(missing) + as_list(missing_results)
+    coding = Coding.of((table.frame[name] for name in results), positive, negative, absent, abstain)
     if not chosen and not long:
         results = find_classifiers(table, free, coding)
-    truth = coding.decode(table, role["gold"]) if "gold" in role else None
-    used = {*results, *role.values()}
-    others = {name: read_column(table, name) for name in table.frame if name not in used}
+    counts = read_counts(table, role["count"]) if "count" in role else np.ones(len(table.frame), np.int64)
+    truth = read_gold(table, role["gold"], coding, gold_positive, absent) if "gold" in role else None
+    coded = {*results, role.get("count"), role.get("gold")}
+    others = {name: read_column(table, name) for name in table.frame if name not in coded}
+    others |= {name: settle_labels(table, others[name], name in merged) for name in others if name not in exact}
+    table.refuse_doubts(role.values())
 
     if unit is None:
         names, patterns, pattern = from_wide(table, results, coding)
         columns = pd.DataFrame({name: column.array for name, column in others.items()}, table.frame.index)
     else:
-        items = Items.of(table, unit)
+        items = Items.of(table, others.pop(unit))
         if long:
-            names, patterns, pattern = from_long(items, role["rater"], role["label"], chosen, coding)
+            names, patterns, pattern = from_long(items, others.pop(role["rater"]), role["label"], chosen, coding)
         else:
-            names, patterns, pattern = from_panel(items, role["wave"], results, coding, dayfirst)
+            names, patterns, pattern = from_panel(items, as_dates(others.pop(role["wave"]), dayfirst), results, coding)
         columns = _columns_by_item(items, others, kept)
         counts = items.collapse(role.get("count", unit), pd.Series(counts)).to_numpy()
         if truth is not None:
             known = pd.Series(truth).mask(truth == MISSING)
             truth = items.collapse(role["gold"], known).fillna(MISSING).to_numpy(np.int8)
 
-    given = long or bool(chosen)
-    notes, codes = (*table.notes, *coding.notes), coding.meaning if coding.stated else {}
-    declared = tuple(spelling(code) for code in as_list(missing))
     ratings = Ratings(
-        tuple(names), patterns, pattern, counts, columns, truth, given, notes, codes, gold_sampling, declared
+        tuple(names),
+        patterns,
+        pattern,
+        counts,
+        columns,
+        truth,
+        classifiers_given=long or bool(chosen),
+        notes=(*table.notes, *coding.notes),
+        codes={text: meaning for text, meaning in coding.meaning.items() if coding.stated and meaning != ABSTAINED},
+        gold_sampling=gold_sampling,
+        missing_codes=tuple(map(spelling, as_list(missing))),
+        doubts=table.doubts,
     )
-    _check_cases(ratings, table)
-    return _noting_silent_classifiers(ratings)
+    if not ratings.cases:
+        raise LCMError("There are no cases: every count is 0.")
+    if unit is None:
+        refuse_sums(ratings, table)
+    if unit is None and abstain is None:
+        refuse_one_way_votes(ratings, absent)
+    return noting_silent_classifiers(ratings)
+
+
+def _check_options(gold: str | None, gold_sampling: str | None, header: int | None, skip_rows: Sequence[int]) -> None:
+    if gold_sampling not in (None, "by_class"):
+        raise LCMError(f"gold_sampling must be 'by_class' or None, not {gold_sampling!r}.")
+    if gold_sampling and gold is None:
+        raise LCMError("gold_sampling says how the verified cases were chosen. Name their column with gold=.")
+    if header is not None and header is not False:
+        require_whole("header", header)
+    for row in as_list(skip_rows):
+        require_whole("Each of skip_rows", row)
 
 
 def _names(given: object) -> list[str]:
@@ -180,20 +231,3 @@ def _columns_by_item(items: Items, others: dict[str, pd.Series], kept: list[str]
                 raise
             items.table.notes.append(f"Column {name!r} was left out: it varies within one {items.labels.name}.")
     return pd.DataFrame(columns, items.labels)
-
-
-def _check_cases(ratings: Ratings, table: Table) -> None:
-    if not ratings.cases:
-        raise LCMError("There are no cases: every count is 0.")
-    last = ratings.count[-1]
-    if last > 1 and 2 * last == ratings.cases and not ratings.patterns.lengths[ratings.pattern[-1]]:
-        raise LCMError(f"The last row ({table.row(-1)}) has no results and the total of the counts. Delete it.")
-
-
-def _noting_silent_classifiers(ratings: Ratings) -> Ratings:
-    """A classifier without results stays, since a panel's blank wave is still a step in time."""
-    results = ratings.summary()["results"]
-    silent = f"There is no result at all for {listing(results.index[results == 0])}."
-    if not results.any():
-        raise LCMError(f"{silent} Check classifiers= and missing=.")
-    return ratings if results.all() else replace(ratings, notes=(*ratings.notes, silent))

@@ -1,6 +1,8 @@
 """What each column is for, where the user has not said."""
 
+import math
 import re
+import warnings
 from collections.abc import Mapping, Sequence
 
 import numpy as np
@@ -9,17 +11,19 @@ import pandas as pd
 from bayeslcm.data.coding import MISSING_CODES, UNKNOWN, WORDS, Coding, spelling, tally
 from bayeslcm.data.columns import NO_WEIGHTS
 from bayeslcm.data.patterns import MISSING
-from bayeslcm.data.table import Table, first, group_rows
+from bayeslcm.data.table import Table, factorize, first, group_rows
 from bayeslcm.errors import LCMError, listing
 
 COUNT_NAMES = {"count", "freq", "frequency"}
-PERHAPS_COUNT_NAMES = {"n", "counts", "cases", "n_cases", "frequencies"}
+PERHAPS_COUNT_NAMES = {"n", "counts", "cases", "n_cases", "frequencies", "number"}
+SURPRISING_REPEATS = 1.4
+SAMPLED_ROWS = 10_000
 WEIGHT_NAME = re.compile(r"weight|wght|wgt|(^|[\W_])wt|wt(\d|[\W_]|$)", re.IGNORECASE)
 BODY_WEIGHT = re.compile(r"birth|body|bmx|live|carcass|gain|loss|kg|lbs?$|gram|[\W_]g\b|^[bl]wt$", re.IGNORECASE)
 LONG_HINT = "If each row is one rating, pass item=, rater= and label= instead."
 NOT_A_CLASSIFIER = re.compile(
     r"\b(sex|gender|male|female|age|adult|population|pop|group|stratum|cohort|arm|site|region|herd|study|"
-    r"treated|treatment|vaccinated|exposed|smoker|smokes|gold|truth|reference|id)\b"
+    r"treated|treatment|vaccinated|exposed|smoker|smokes|gold|truth|reference)\b"
 )
 
 
@@ -53,27 +57,47 @@ def refuse_weights(table: Table, free: Sequence[str]) -> None:
 def find_count(table: Table, free: Sequence[str], long: bool) -> str | None:
     """The column that plainly holds counts, if any. Ask about one that only may."""
     plain = [name for name in free if name.casefold() in COUNT_NAMES]
-    named = plain or [name for name in free if name.casefold() in PERHAPS_COUNT_NAMES and _beyond_binary(table, name)]
-    if not named:
-        return None
-    name = named[0]
-    question = f"Pass count={name!r} if it is the number of cases, or keep={named!r} if not."
-    if long or len(plain) != 1:
-        raise LCMError(f"{listing(named)} may hold counts. {question}")
-    groups = group_rows((table.frame[other] for other in table.frame if other != name), len(table.frame))
-    if (repeats := groups != np.arange(len(groups))).any():
-        at = first(repeats)
+    whole = [name for name in free if _whole_numbers(table, name)]
+    named = plain or [name for name in whole if name.casefold() in PERHAPS_COUNT_NAMES]
+    if len(plain) == 1 and not long and _expected_repeats(table, plain[0]) is not None:
+        table.notes.append(f"Column {plain[0]!r} is the count.")
+        return plain[0]
+    if not named and not long:  # rows that would repeat if they were cases, and do not, are patterns
+        named = [name for name in whole if (_expected_repeats(table, name) or 0) >= SURPRISING_REPEATS]
+    if named:
         raise LCMError(
-            f"Column {name!r} may hold counts, but {table.row(at)} repeats {table.row(groups[at])} in the other "
-            f"columns, which a pattern table would not. {question}"
+            f"Column {listing(named)} may hold the number of cases in each row. Pass count={named[0]!r} if it does, "
+            f"or keep={named!r} if each row is one {'rating' if long else 'case'}."
         )
-    table.notes.append(f"Column {name!r} is the count.")
-    return name
+    return None
 
 
-def _beyond_binary(table: Table, name: str) -> bool:
-    values = tally(table.frame[name]).keys() - MISSING_CODES
-    return all(map(str.isdigit, values)) and bool(values - WORDS.keys())
+def _whole_numbers(table: Table, name: str) -> bool:
+    """Whether a column could hold counts: not results, and not a running number."""
+    column = table.frame[name]
+    if not all(spelling(cell).isdigit() for cell in column.head(10).dropna()):
+        return False
+    values = tally(column).keys() - MISSING_CODES
+    if not all(map(str.isdigit, values)) or not values - WORDS.keys():
+        return False
+    return name.casefold() in PERHAPS_COUNT_NAMES or (len(values) > 2 and not _running(column))
+
+
+def _running(column: pd.Series) -> bool:
+    return bool((pd.to_numeric(column.astype("str"), errors="coerce").diff().iloc[1:] == 1).all())
+
+
+def _expected_repeats(table: Table, count: str) -> float | None:
+    """The pairs of equal rows that independent columns would give, or None if any rows are equal.
+
+    IDs and measurements are left out, since they make any rows distinct.
+    """
+    rows = len(table.frame)
+    codes = [factorize(column)[0] + 1 for name, column in table.frame.items() if name != count]
+    coarse = [code for code in codes if code.max() <= max(3, rows / 2)]
+    if group_rows(coarse, rows).max() < rows - 1:
+        return None
+    return rows * (rows - 1) / 2 * math.prod(((np.bincount(code) / rows) ** 2).sum() for code in coarse)
 
 
 def marks_covariate(name: str) -> bool:
@@ -83,34 +107,40 @@ def marks_covariate(name: str) -> bool:
 
 def find_classifiers(table: Table, free: Sequence[str], coding: Coding) -> list[str]:
     """All the free columns, provided that each is binary and none is named like a covariate."""
-    binary, doubts = [], []
-    for name in free:
-        if marks_covariate(name):
-            continue
-        results = coding.attempt(table.frame[name])
-        unknown, known = results == UNKNOWN, results > MISSING
-        if known.any() and not unknown.any():
-            binary.append(name)
-        elif unknown.any():
-            doubts.append((known.mean(), name, first(unknown), known.sum() > unknown.sum()))
-    if binary and all(spelling(name) in WORDS for name in binary):
-        raise LCMError(f"The header holds results ({listing(binary)}), not names. Add a row of column names.")
+    results = {name: coding.attempt(table.frame[name]) for name in free if not marks_covariate(name)}
+    known = {name: (column > MISSING).sum() for name, column in results.items()}
+    unknown = {name: (column == UNKNOWN).sum() for name, column in results.items()}
+    binary = [name for name in results if known[name] and not unknown[name]]
     others = [name for name in free if name not in binary]
     if binary and not others:
         return binary
-
-    sentences = []
-    if doubts:  # say why the column most like a classifier is not one
-        share, name, position, mostly_results = max(doubts, key=lambda doubt: doubt[0])
-        if mostly_results or (not binary and (share > 0 or len(tally(table.frame[name])) <= 3)):
-            sentences.append(coding.complaint(table, name, position))
+    if {"tp", "fp", "fn", "tn"} <= {name.casefold() for name in free}:
+        raise LCMError("Each row looks like one study's two-by-two table. Pass cells=['TP', 'FP', 'FN', 'TN'].")
+    likeliest = max((name for name in results if unknown[name]), key=known.__getitem__, default=None)
+    if likeliest is not None:
+        few_codes = known[likeliest] or len(tally(table.frame[likeliest])) <= 3
+        if known[likeliest] > unknown[likeliest] or (not binary and few_codes):
+            raise LCMError(coding.complaint(table, likeliest, first(results[likeliest] == UNKNOWN)))
     if not binary:
-        opening = f"No column among {listing(table.frame)} can be taken for a classifier."
-        layout = "Each classifier needs a column of its own binary results, named in classifiers=[...]."
-        raise LCMError(" ".join([opening, *(sentences or [layout, LONG_HINT])]))
-    sentences.append(
-        f"Not taken for classifiers, being empty, not binary, or named like a covariate, group or truth: "
-        f"{listing(others)}. To keep them as other columns, pass classifiers={binary!r}. "
-        "Check that list first: other 0/1 columns in it may be covariates too."
+        raise LCMError(
+            f"No column among {listing(table.frame)} can be taken for a classifier. Each classifier needs a column "
+            f"of its own binary results, named in classifiers=[...]. {LONG_HINT}"
+        )
+    if _all_agree({name: results[name] for name in binary}):
+        advice = f"If the rest are all classifiers, pass classifiers={binary!r}."
+    else:  # a list to copy might hold a covariate
+        advice = f"Name the classifiers in classifiers=[...]. {listing(binary)} are binary, but may be covariates too."
+    raise LCMError(
+        "Not taken for classifiers, being empty, not binary, or named like a covariate, group or truth: "
+        f"{listing(others)}. {LONG_HINT + ' ' if len(binary) == 1 else ''}{advice}"
     )
-    raise LCMError(" ".join([*sentences, LONG_HINT] if len(binary) == 1 else sentences))
+
+
+def _all_agree(results: Mapping[str, np.ndarray]) -> bool:
+    """Whether each column goes with the rest at least half as closely as the best one does."""
+    frame = pd.DataFrame(results).head(SAMPLED_ROWS).where(lambda cells: cells > MISSING)
+    centred = frame - frame.mean()
+    rest = centred.fillna(0).rsub(centred.sum(axis=1), axis=0)
+    with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):  # constant columns give NaN
+        agreement = centred.corrwith(rest)
+    return len(results) > 1 and not (agreement < agreement.max() / 2).any()

@@ -1,13 +1,15 @@
 """A table of named columns that can say where each of its rows came from."""
 
 import unicodedata
-from collections.abc import Iterable
-from dataclasses import dataclass, field
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 import pandas as pd
 
-from bayeslcm.errors import LCMError, listing
+from bayeslcm import limits
+from bayeslcm.errors import LCMError
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,15 +20,43 @@ class Table:
     lines: np.ndarray | None = None  # each row's number in a text file or workbook, whose cells are all text
     decimal_comma: bool = False  # "1,234" is known to be a fraction
     notes: list[str] = field(default_factory=list)  # what reading left out or inferred
+    doubts: dict[str, str] = field(default_factory=dict)  # why a column must be refused, should it be used
+    row_names: list[str] = field(default_factory=list)  # the column that only labels the rows, if any
 
-    def __post_init__(self) -> None:
-        repeated = self.frame.columns[self.frame.columns.duplicated()].unique()
-        if len(repeated):
-            raise LCMError(
-                f"More than one column is named {listing(repeated)}. The table needs a header row of distinct names."
-            )
-        if not len(self.frame):
+    @classmethod
+    def of(cls, frame: pd.DataFrame, lines: np.ndarray | None = None, decimal_comma: bool = False) -> "Table":
+        """With tidy names. Repeated ones are numbered, and refused only if they are used."""
+        limit_rows(len(frame))
+        if frame.empty:
             raise LCMError("The table has no rows of data.")
+        names = pd.Series([tidy(name) for name in frame.columns])
+        copy = names.groupby(names).cumcount()
+        distinct = names.where(copy == 0, names + " (" + (copy + 1).astype(str) + ")")
+        doubts = {
+            distinct[place]: f"More than one column is named {name!r}. Give them distinct names."
+            for place, name in names[names.duplicated(keep=False)].items()
+        }
+        return cls(frame.set_axis(distinct, axis=1), lines, decimal_comma, doubts=doubts)
+
+    def respelled(self, wanted: Sequence[str]) -> "Table":
+        """With its columns named in the user's letter case."""
+        names = dict(zip(self.frame, respelled(list(self.frame), wanted), strict=True))
+        doubts = {names[name]: doubt for name, doubt in self.doubts.items()}
+        return replace(self, frame=self.frame.rename(columns=names), doubts=doubts)
+
+    def take(self, rows: np.ndarray) -> "Table":
+        return replace(self, frame=self.frame.iloc[rows], lines=None if self.lines is None else self.lines[rows])
+
+    def refuse_doubts(self, names: Iterable[str]) -> None:
+        for name in names:
+            if name in self.doubts:
+                raise LCMError(self.doubts[name])
+
+    def removal(self, rows: np.ndarray) -> str:
+        """How to leave out the marked rows."""
+        if self.lines is None:
+            return "Remove such rows."
+        return f"Delete such rows, or pass skip_rows={np.unique(self.lines[rows]).tolist()}."
 
     def row(self, position: int) -> str:
         """Name a row as its owner sees it."""
@@ -35,8 +65,12 @@ class Table:
     def cell(self, name: str, position: int) -> str:
         """Open a message about one cell."""
         value = self.frame[name].iloc[position]
-        shown = "is blank" if pd.isna(value) else f"holds {str(value)[:60]!r}"
+        shown = "is blank" if pd.isna(value) is True else f"holds {str(value)[:60]!r}"
         return f"Column {name!r}, {self.row(position)}, {shown}"
+
+
+def limit_rows(rows: int) -> None:
+    limits.enforce(rows, limits.ROWS, "rows", "Collapse equal rows to a pattern table with a count column.")
 
 
 def tidy(value: object) -> str:
@@ -49,6 +83,16 @@ def as_list(values: object) -> list:
     if values is None:
         return []
     return list(values) if isinstance(values, Iterable) and not isinstance(values, str) else [values]
+
+
+def respelled(names: Sequence[str], wanted: Sequence[str]) -> list[str]:
+    """`names`, in the letter case of `wanted` wherever that leaves no doubt."""
+    absent = {name.casefold(): name for name in set(wanted) - set(names)}
+    alike = Counter(name.casefold() for name in names)
+    return [
+        absent.get(name.casefold(), name) if alike[name.casefold()] == 1 and name not in wanted else name
+        for name in names
+    ]
 
 
 def first(marked: np.ndarray | pd.Series) -> int:

@@ -47,7 +47,7 @@ class Design:
             raise LCMError(f"{listing(both)} cannot be a classifier and a covariate too. Read with classifiers={rest}.")
         if model.gold and (data.gold is None or not data.count[data.gold >= 0].any()):
             raise LCMError(f"gold={model.gold!r} needs verified cases. Name their column with read_ratings(gold=...).")
-        data.refuse_missing_codes(names)
+        data.refuse_doubtful(names)
         data = replace(data, columns=covariate_frame(data.columns, names, data.count > 0))
         layout = arrange(
             data.classifiers, data.columns[data.count > 0], model.population, model.variant.models_covariates

@@ -61,9 +61,7 @@ def _as_fitted(design: Design, data: Any) -> Ratings:
         raise LCMError(
             f"The fit knows nothing of {listing(unknown)}. Read the new cases with classifiers from {listing(names)}."
         )
-    replace(data, missing_codes=data.missing_codes + design.data.missing_codes).refuse_missing_codes(
-        list(design.groups)
-    )
+    replace(data, missing_codes=data.missing_codes + design.data.missing_codes).refuse_doubtful(list(design.groups))
     old = data.patterns
     classifier = pd.Index(names).get_indexer(pd.Index(data.classifiers))[old.classifier]
     return replace(data, classifiers=names, patterns=Patterns.from_entries(len(old), old.row, classifier, old.result))

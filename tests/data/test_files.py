@@ -100,7 +100,7 @@ def test_old_workbook():
 def test_sheets(tmp_path):
     path = tmp_path / "a.xlsx"
     with pd.ExcelWriter(path) as book:
-        pd.DataFrame({"a": [1]}).to_excel(book, sheet_name="old", index=False)
+        pd.DataFrame({"a": [1], "b": [0]}).to_excel(book, sheet_name="old", index=False)
         pd.read_csv(INPUTS / "clean.csv").to_excel(book, sheet_name="new", index=False)
     assert counts(read_ratings(path, sheet="new")) == counts(read_ratings(path, sheet=1)) == COUNTS
     with pytest.raises(LCMError, match=r"'old', 'new'.*sheet="):
@@ -129,14 +129,14 @@ def test_raw_files(published):
     herpes = read_ratings(raw / "hildesheim.tab", gold="HSV.gold", keep=["case"])
     assert (herpes.cases, herpes.count[herpes.gold >= 0].sum(), herpes.count[herpes.gold == 1].sum()) == (2044, 115, 55)
 
-    with pytest.raises(LCMError, match=r"'participant', 'Population'.*\['test1', 'test2', 'test3'\]"):
+    with pytest.raises(LCMError, match=r"'participant', 'Population'.*'test1', 'test2', 'test3'"):
         read_ratings(raw / "harmony_cork_ex45_data.csv")
     with pytest.raises(LCMError, match=r"'Combination'.*a column of its own"):
         read_ratings(raw / "harmony_valencia_ex3.csv")
 
 
 def test_fox_covariates_are_not_taken_for_tests(published):
-    with pytest.raises(LCMError, match=r"'sex', 'age'.*may be covariates too"):
+    with pytest.raises(LCMError, match=r"'sex', 'age'.*classifiers=\[\.\.\.\].*may be covariates too"):
         read_ratings(published / "echinococcus_foxes.csv")
 
 
