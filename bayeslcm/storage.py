@@ -40,5 +40,6 @@ def load(path: str | os.PathLike[str]) -> xr.DataTree:
 
 def _migrate(tree: xr.DataTree) -> None:
     """Spell out the defaults that the fit rests on. Format 1 recorded only some checks, so all are run now."""
+    tree.attrs["first_format"] = tree.attrs["bayeslcm_format"]
     tree.attrs |= describe(Fitted.of(tree).design)
     record_checks(tree, check(tree).values())

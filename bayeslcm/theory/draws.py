@@ -8,10 +8,10 @@ import xarray as xr
 
 from bayeslcm.errors import LCMError
 from bayeslcm.model.description import LINK
-from bayeslcm.model.tree import DRAWS, Fitted, is_fit, seed_of
+from bayeslcm.model.tree import DRAWS, is_fit, seed_of
 from bayeslcm.results import Check
-from bayeslcm.summary.draws import LEVEL, By, levels, own_prevalence, posterior_of, rate_draws
-from bayeslcm.theory.gold import Verification
+from bayeslcm.summary.draws import LEVEL, By, own_prevalence, posterior_of, rate_draws
+from bayeslcm.theory.gold import verification_of
 from bayeslcm.theory.link import Link, by_error, implied
 
 ROUNDING = 1e-12
@@ -87,13 +87,6 @@ def _link_draws(idata: Any, link: Link | None, rng: np.random.Generator) -> dict
     shape = [posterior.sizes[dim] for dim in DRAWS]
     drawn = link.draw(shape[0] * shape[1], rng).reshape(2, *shape)
     return {name: xr.DataArray(part, dims=DRAWS) for name, part in zip(LINK, drawn, strict=True)}
-
-
-def verification_of(idata: Any, by: By = None) -> Verification | None:
-    if not is_fit(idata) or "gold" not in idata["constant_data"]:
-        return None
-    fitted = Fitted.of(idata)
-    return Verification(fitted, levels(fitted.design, by)[0]) if fitted.design.verified else None
 
 
 def check_condition_5(idata: xr.DataTree) -> Check:

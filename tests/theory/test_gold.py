@@ -37,11 +37,13 @@ def coverage(studies, sees_truth):
     return np.mean(covered), np.mean(rejected)
 
 
+@pytest.mark.slow
 def test_coverage_when_condition_5_holds():
     covered, rejected = coverage(200, sees_truth=False)
     assert 0.92 <= covered <= 0.98 and rejected <= 0.1
 
 
+@pytest.mark.slow
 def test_coverage_when_a_classifier_sees_the_truth():
     covered, rejected = coverage(200, sees_truth=True)
     assert covered >= 0.9 and rejected > 0.9
