@@ -19,6 +19,8 @@ _MODULES = {
     "summary.rates": ["error_rates"],
     "summary.prediction": ["predict"],
     "summary.decisions": ["predictive_values", "likelihood_ratios", "combine", "contrast"],
+    "summary.effects": ["odds_ratios", "contrast_levels"],
+    "summary.separation": ["entropy"],
     "theory.link": ["Link"],
     "theory.draws": ["invalidity_draws", "check_condition_5"],
     "theory.tables": ["invalidity", "extents"],

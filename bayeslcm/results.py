@@ -88,8 +88,10 @@ def tails(ci_prob: float) -> tuple[float, float]:
     return (1 - ci_prob) / 2, (1 + ci_prob) / 2
 
 
-def interval_label(ci_prob: float) -> str:
-    return f"{100 * ci_prob:g}% equal-tailed"
+def interval_label(ci_prob: float, ci_kind: str = "eti") -> str:
+    if ci_kind not in ("eti", "hdi"):
+        raise LCMError(f"ci_kind must be 'eti' (equal-tailed) or 'hdi' (highest-density), not {ci_kind!r}.")
+    return f"{100 * ci_prob:g}% {'equal-tailed' if ci_kind == 'eti' else 'highest-density'}"
 
 
 @dataclass(frozen=True, eq=False)

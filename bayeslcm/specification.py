@@ -2,8 +2,8 @@
 
 import os
 import tomllib
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, fields, replace
 from inspect import signature
 from pathlib import Path
 from typing import Any
@@ -12,13 +12,43 @@ import pandas as pd
 
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.data.reading import read_ratings
+from bayeslcm.data.table import as_list
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.fitting import fit
 from bayeslcm.model.description import LINK
 from bayeslcm.model.model import Model
+from bayeslcm.results import interval_label, tails
 from bayeslcm.theory.link import Link
 
 TEXTS = ("title", "description", "source", "target")
+ONE_FILE_ONLY = ("gold", "gold_positive", "gold_sampling", "sheet", "header", "skip_rows", "keep")  # not for new cases
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """A specification's [report] table: what to work out besides the fit."""
+
+    by: Sequence[str] = ()
+    contrast: Sequence[str] = ()
+    leave_out: Sequence[str] = ()
+    prior_sensitivity: bool = False
+    dependence_sensitivity: bool = False
+    predict: bool = False
+    new_cases: str | Path | None = None
+    ci_prob: float = 0.95
+    ci_kind: str = "eti"
+
+    def __post_init__(self) -> None:
+        for name in ("by", "contrast", "leave_out"):
+            object.__setattr__(self, name, as_list(getattr(self, name)))
+        if wrong := [
+            part.name for part in fields(self) if part.type is bool and not isinstance(getattr(self, part.name), bool)
+        ]:
+            raise LCMError(f"In [report], {listing(wrong)} must be true or false.")
+        if unknown := [what for what in self.leave_out if what not in ("classifier", "population")]:
+            raise LCMError(f"One can leave out each 'classifier' or each 'population', not {listing(unknown)}.")
+        tails(self.ci_prob)
+        interval_label(self.ci_prob, self.ci_kind)
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,6 +58,51 @@ class Analysis:
     options: dict[str, Any]  # for `fit`
     link: Link | None
     texts: dict[str, str]
+    reading: dict[str, Any] = field(default_factory=dict)  # the keywords that also read new cases
+    wanted: Wanted = field(default_factory=Wanted)
+    rivals: dict[str, Model] = field(default_factory=dict)  # to compare with `model`
+    scenarios: dict[str, Any] = field(default_factory=dict)  # for `prior_sensitivity`
+    data_file: Path | None = None
+
+    def __post_init__(self) -> None:
+        known = [*self.model.columns(self.data.classifiers), *["population"] * bool(self.model.population)]
+        if unknown := [name for name in (*self.wanted.by, *self.wanted.contrast) if name not in known]:
+            raise LCMError(
+                "Tables are split or contrasted by the model's populations and covariates "
+                f"({listing(known) or 'none'}), not by {listing(unknown)}."
+            )
+        if "population" in self.wanted.leave_out and not self.model.population:
+            raise LCMError("The model has no populations to leave out. Name their column with population=.")
+
+    @property
+    def files(self) -> list[Path]:
+        return [Path(file) for file in (self.data_file, self.wanted.new_cases) if file is not None]
+
+    def with_rivals(self, tables: Mapping[str, Any]) -> "Analysis":
+        return replace(
+            self, rivals=self.rivals | {name: _rival(self.model, name, part) for name, part in tables.items()}
+        )
+
+    def read_new_cases(self) -> Ratings | None:
+        if self.wanted.new_cases is None:
+            return None
+        reading = self.reading | {"keep": self.model.columns(self.data.classifiers)}
+        if not {"rater", "wave"} & reading.keys():
+            reading["classifiers"] = self.data.classifiers
+        return read_ratings(self.wanted.new_cases, **reading)
+
+
+def _rival(main: Model, name: str, stated: Any) -> Model:
+    """A model that is like the main one wherever its own table is silent."""
+    if not isinstance(stated, Mapping):
+        raise LCMError(f"[models.{name}] must be a table, written like [model].")
+    inherited = main.to_dict()
+    priors = inherited.pop("priors", {})
+    if "variant" in stated:
+        inherited = {key: part for key, part in inherited.items() if key not in vars(main.variant)}
+    bare = Model.from_dict(inherited | {key: part for key, part in stated.items() if key != "priors"})
+    shared = {key: prior for key, prior in priors.items() if key in bare.supports}
+    return Model.from_dict(bare.to_dict() | {"priors": shared | stated.get("priors", {})})
 
 
 def _read(path: str | os.PathLike[str], tables: tuple[str, ...]) -> dict[str, Any]:
@@ -69,18 +144,39 @@ def _link(plain: Any) -> Link | None:
 
 def read_analysis(path: str | os.PathLike[str]) -> Analysis:
     """Read a specification and the data file that it names, relative to itself."""
-    plain = _read(path, ("data", "model", "fit", "link"))
+    return analysis_of(
+        _read(path, ("data", "model", "fit", "link", "models", "scenarios", "report")), Path(path).parent
+    )
+
+
+def analysis_of(plain: Mapping[str, Any], folder: Path) -> Analysis:
+    """From a specification's tables. Files are relative to `folder`."""
     reading = _only(plain.get("data", {}), ["file", *_keywords(read_ratings)], "[data]")
     if not isinstance(file := reading.pop("file", None), str):
         raise LCMError('The specification needs a [data] table with file = "...".')
     model = Model.from_dict(plain.get("model", {}))
-    if "classifiers" not in reading:
-        reading.setdefault("keep", _covariate_columns(model))
     options = _only(plain.get("fit", {}), _keywords(fit, "progressbar"), "[fit]")
-    data = read_ratings(Path(path).parent / file, **reading)
+    wanted = _only(plain.get("report", {}), [part.name for part in fields(Wanted)], "[report]")
+    if "new_cases" in wanted:
+        wanted["new_cases"] = folder / str(wanted["new_cases"])
+    covariates = [name for name in _covariate_columns(model) if name not in as_list(reading.get("classifiers"))]
+    reading["keep"] = [*as_list(reading.get("keep")), *covariates]
+    data = read_ratings(folder / file, **reading)
     return Analysis(
-        model, data, options, _link(plain.get("link")), {name: plain[name] for name in TEXTS if name in plain}
-    )
+        model,
+        data,
+        options,
+        _link(plain.get("link")),
+        texts={name: plain[name] for name in TEXTS if name in plain},
+        reading={name: value for name, value in reading.items() if name not in ONE_FILE_ONLY or value is False},
+        wanted=Wanted(**wanted),
+        scenarios={name: _scenario(part) for name, part in plain.get("scenarios", {}).items()},
+        data_file=folder / file,
+    ).with_rivals(plain.get("models", {}))
+
+
+def _scenario(plain: Any) -> Any:
+    return plain | {"link": _link(plain["link"])} if isinstance(plain, dict) and "link" in plain else plain
 
 
 def _covariate_columns(model: Model) -> list[str]:

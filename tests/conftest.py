@@ -1,10 +1,12 @@
 import functools
+import sys
 from pathlib import Path
 
 import pandas as pd
 import pytest
 
 import bayeslcm as lcm
+from bayeslcm.cli import main
 
 REFERENCE = Path(__file__).parents[2] / "shared" / "data"
 
@@ -30,3 +32,14 @@ def example_fit():
 @pytest.fixture(scope="session")
 def inputs():
     return Path(__file__).parent / "data" / "inputs"
+
+
+@pytest.fixture
+def command(monkeypatch, capsys):
+    def run(*arguments):
+        monkeypatch.setattr(sys, "argv", ["bayeslcm", *map(str, arguments)])
+        with pytest.raises(SystemExit) as stopped:
+            main()
+        return stopped.value.code, *capsys.readouterr()
+
+    return run

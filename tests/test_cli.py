@@ -9,18 +9,6 @@ from pathlib import Path
 import pytest
 
 import bayeslcm as lcm
-from bayeslcm.cli import main
-
-
-@pytest.fixture
-def command(monkeypatch, capsys):
-    def run(*arguments):
-        monkeypatch.setattr(sys, "argv", ["bayeslcm", *map(str, arguments)])
-        with pytest.raises(SystemExit) as stopped:
-            main()
-        return stopped.value.code, *capsys.readouterr()
-
-    return run
 
 
 def test_an_example_prints_writes_and_can_be_reported_later(command, example_fit, tmp_path):
@@ -29,7 +17,9 @@ def test_an_example_prints_writes_and_can_be_reported_later(command, example_fit
     assert status == 0 and f"[{expected['invalidity_lower']:.3f}, 0.000]" in out
     assert {path.name for path in tmp_path.iterdir()} == {
         "error_rates.csv",
+        "prevalence.csv",
         "invalidity.csv",
+        "entropy.csv",
         "posterior.nc",
         "report.html",
     }

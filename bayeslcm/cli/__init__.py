@@ -1,13 +1,13 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
-import ast
-import re
+import io
 import sys
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
+from bayeslcm.cli.advice import as_options
 from bayeslcm.errors import LCMError
 
 app = typer.Typer(
@@ -23,6 +23,16 @@ def _text(help: str, metavar: str = "COL") -> Any:
     return typer.Option(help=help, metavar=metavar)
 
 
+def _flag(name: str, help: str) -> Any:
+    return typer.Option(name, help=help, show_default=False)
+
+
+def _given(context: typer.Context) -> dict[str, Any]:
+    """The options that were not left out."""
+    params = {name: value for name, value in context.params.items() if value is not None and value not in ((), [])}
+    return {name: value for name, value in params.items() if value is not False or name == "dayfirst"}
+
+
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same result.")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Out = Annotated[Path | None, _text("Write the tables, the posterior and report.html here.", "DIR")]
@@ -30,26 +40,34 @@ By = Annotated[str | None, _text("Give the tables by these populations or covari
 Target = Annotated[str | None, _text("Your definition of the target condition, for the report.", "TEXT")]
 Workers = Annotated[int | None, typer.Option(help="Local threads; by default one for each core.")]
 Scheduler = Annotated[str | None, _text("Run on the Dask cluster at this address.", "ADDRESS")]
-LISTS = ("classifiers", "population", "keep", "missing", "positive", "negative")
-OPTIONS = (
-    *LISTS,
-    "count",
-    "gold",
-    "item",
-    "rater",
-    "label",
-    "person",
-    "wave",
-    "sheet",
-    "header",
-    "separator",
-    "encoding",
-)
+Pairs = Annotated[str | None, _text("For covariance: the pairs.", "A:B,C:D")]
+Terms = Annotated[str | None, _text("For log-linear: the terms.", "U:X,A:B")]
+Compare = Annotated[str | None, _text("Also fit these variants, and compare them.", "A,B")]
+Priors = Annotated[bool, _flag("--prior-sensitivity", "Try other priors.")]
+Dependence = Annotated[bool, _flag("--dependence-sensitivity", "Try other models of dependence.")]
+LeaveOut = Annotated[str | None, _text("Refit without each classifier, population, or both.", "classifier,population")]
+Predict = Annotated[bool, _flag("--predict", "Give each case's probability of being positive.")]
+NewCases = Annotated[Path | None, _text("Give the probabilities of the cases in another file.", "FILE")]
+Contrast = Annotated[str | None, _text("Compare the levels of these populations or covariates.", "A,B")]
+CiProb = Annotated[float | None, _text("The probability in each interval; 0.95 by default.", "P")]
+Hdi = Annotated[bool, _flag("--hdi", "Give highest-density intervals for the latent estimates.")]
 
 
 @app.command()
 def example(
+    context: typer.Context,
     name: Annotated[str | None, typer.Argument(help="Leave out to list them.")] = None,
+    compare: Compare = None,
+    prior_sensitivity: Priors = False,
+    dependence_sensitivity: Dependence = False,
+    leave_out: LeaveOut = None,
+    predict: Predict = False,
+    new_cases: NewCases = None,
+    contrast: Contrast = None,
+    ci_prob: CiProb = None,
+    hdi: Hdi = False,
+    pairs: Pairs = None,
+    terms: Terms = None,
     by: By = None,
     seed: Seed = None,
     json: Json = False,
@@ -58,7 +76,7 @@ def example(
     """Run an analysis that ships with bayeslcm."""
     from bayeslcm.cli import analyses
 
-    analyses.example(name, analyses.Output(by, json, out), seed)
+    analyses.example(name, _given(context))
 
 
 @app.command()
@@ -67,30 +85,52 @@ def fit(
     file: Annotated[Path, typer.Argument(help="A data file, or a .toml specification.")],
     classifiers: Annotated[str | None, _text("The columns of results.", "A,B,C")] = None,
     count: Annotated[str | None, _text("The number of cases in each row.")] = None,
-    population: Annotated[str | None, _text("Columns whose levels each get a prevalence.", "A,B")] = None,
+    cells: Annotated[str | None, _text("A row for each study: its columns of counts.", "TP,FP,FN,TN")] = None,
     gold: Annotated[str | None, _text("The true class, where known.")] = None,
+    gold_positive: Annotated[str | None, _text("The gold's own code for positive.", "VALUE")] = None,
+    gold_sampling: Annotated[str | None, _text("Verified cases were chosen by their true class.", "by_class")] = None,
     positive: Annotated[str | None, _text("The codes of a positive result.", "VALUE")] = None,
     negative: Annotated[str | None, _text("The codes of a negative result.", "VALUE")] = None,
-    missing: Annotated[str | None, _text("More codes of a missing result.", "A,B")] = None,
+    missing: Annotated[str | None, _text("More codes of a missing value.", "A,B")] = None,
+    missing_results: Annotated[str | None, _text("The same, for results and gold only.", "A,B")] = None,
+    abstain: Annotated[str | None, _text("The code for the other result of a one-way classifier.", "VALUE")] = None,
+    no_abstain: Annotated[bool, _flag("--no-abstain", "The gaps of one-way classifiers are truly missing.")] = False,
     item: Annotated[str | None, _text("Long data: the case.")] = None,
     rater: Annotated[str | None, _text("Long data: the classifier.")] = None,
     label: Annotated[str | None, _text("Long data: the result.")] = None,
     person: Annotated[str | None, _text("A long panel: the case.")] = None,
     wave: Annotated[str | None, _text("A long panel: the wave.")] = None,
+    dayfirst: Annotated[bool | None, _flag("--dayfirst/--monthfirst", "How to read a wave like 01/02/2020.")] = None,
     keep: Annotated[str | None, _text("Columns that are not classifiers.", "A,B")] = None,
+    merge_labels: Annotated[str | None, _text("Columns in which North and NORTH are one.", "A,B")] = None,
+    exact_labels: Annotated[str | None, _text("Columns in which they differ.", "A,B")] = None,
     sheet: Annotated[str | None, _text("The sheet of a workbook.", "NAME")] = None,
     header: Annotated[int | None, _text("The row of column names, from 1.", "ROW")] = None,
+    no_header: Annotated[bool, _flag("--no-header", "The file has no row of column names.")] = False,
+    skip_rows: Annotated[str | None, _text("Rows that are not data, from 1.", "2,40")] = None,
     separator: Annotated[str | None, _text("The character between cells.", "CHAR")] = None,
     encoding: Annotated[str | None, _text("The encoding of a text file.", "NAME")] = None,
+    population: Annotated[str | None, _text("Columns whose levels each get a prevalence.", "A,B")] = None,
+    covariates: Annotated[
+        list[str] | None, _text("On prevalence, sensitivity or specificity; may be repeated.", "prevalence=FORMULA")
+    ] = None,
     variant: Annotated[
         str | None, _text("independent, covariance, random-effects, finite-mixture, log-linear or markov.", "NAME")
     ] = None,
-    pairs: Annotated[str | None, _text("For covariance: the pairs.", "A:B,C:D")] = None,
-    terms: Annotated[str | None, _text("For log-linear: the terms.", "U:X,A:B")] = None,
+    pairs: Pairs = None,
+    terms: Terms = None,
+    gold_mode: Annotated[str | None, _text("Put the gold standard in the model.", "indicator|latent")] = None,
     draws: Annotated[int | None, typer.Option(help="Draws in each of the four chains.")] = None,
-    allow_unidentified: Annotated[
-        bool, typer.Option("--allow-unidentified", help="Sample an unidentified model.")
-    ] = False,
+    allow_unidentified: Annotated[bool, _flag("--allow-unidentified", "Sample an unidentified model.")] = False,
+    compare: Compare = None,
+    prior_sensitivity: Priors = False,
+    dependence_sensitivity: Dependence = False,
+    leave_out: LeaveOut = None,
+    predict: Predict = False,
+    new_cases: NewCases = None,
+    contrast: Contrast = None,
+    ci_prob: CiProb = None,
+    hdi: Hdi = False,
     target: Target = None,
     by: By = None,
     seed: Seed = None,
@@ -100,28 +140,33 @@ def fit(
     """Fit a model and print the error rates and their invalidity."""
     from bayeslcm.cli import analyses
 
-    given = {
-        name: context.params[name]
-        for name in (*OPTIONS, "variant", "pairs", "terms")
-        if context.params[name] is not None
-    }
-    given |= {name: analyses.split(given[name]) for name in (*LISTS, "pairs", "terms") if name in given}
-    options = {"random_seed": seed, "draws": draws, "allow_unidentified": allow_unidentified or None}
-    analyses.run(analyses.described(file, given), analyses.Output(by, json, out, target), options)
+    analyses.fit_file(file, _given(context))
 
 
 @app.command()
 def report(
+    context: typer.Context,
     file: Annotated[Path, typer.Argument(help="A saved fit, such as posterior.nc.")],
+    compare: Compare = None,
+    prior_sensitivity: Priors = False,
+    dependence_sensitivity: Dependence = False,
+    leave_out: LeaveOut = None,
+    predict: Predict = False,
+    new_cases: NewCases = None,
+    contrast: Contrast = None,
+    ci_prob: CiProb = None,
+    hdi: Hdi = False,
+    pairs: Pairs = None,
+    terms: Terms = None,
     target: Target = None,
     by: By = None,
     json: Json = False,
     out: Out = None,
 ) -> None:
-    """Print the tables of a saved fit, and with --out write its report, without sampling again."""
+    """Print the tables of a saved fit, and with --out write its report, without fitting it again."""
     from bayeslcm.cli import analyses
 
-    analyses.saved(file, analyses.Output(by, json, out, target))
+    analyses.saved(file, _given(context))
 
 
 @app.command()
@@ -153,26 +198,15 @@ def calibrate(
     studies.calibration(scheduler, {"replicates": replicates, "random_seed": seed, "workers": workers})
 
 
-def as_options(message: str) -> str:
-    """Rewrite a message's Python keywords, such as classifiers=['a', 'b'], as this command line's options."""
-    from shlex import quote
-
-    def option(match: re.Match[str]) -> str:
-        try:
-            value = ast.literal_eval(match[2])
-        except (ValueError, SyntaxError):
-            return match[0]
-        parts = ["..." if part is ... else str(part) for part in (value if isinstance(value, list) else [value])]
-        return f"--{match[1]} {quote(','.join(f'"{part}"' if ',' in part else part for part in parts))}"
-
-    pattern = rf"""\b({"|".join(OPTIONS)})=(\[(?:'[^']*'|"[^"]*"|[^\]])*\]|'[^']*'|"[^"]*"|\d+|\.\.\.)"""
-    return re.sub(pattern, option, message).replace("allow_unidentified=True", "--allow-unidentified")
-
-
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the terminal's encoding lacks
     try:
         app()
     except LCMError as error:
         from_file = any(argument.lower().endswith(".toml") for argument in sys.argv)  # whose keys are Python's
         print(f"Error: {error if from_file else as_options(str(error))}", file=sys.stderr)
+        sys.exit(2)
+    except MemoryError:
+        print("Error: Out of memory. Take fewer draws, or fit fewer cases or classifiers.", file=sys.stderr)
         sys.exit(2)

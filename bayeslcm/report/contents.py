@@ -1,5 +1,6 @@
 """The results that a report presents, each computed once."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -20,9 +21,12 @@ from bayeslcm.theory.tables import invalidity
 class Contents:
     idata: xr.DataTree
     link: Link | None
-    sensitivity: Sensitivity | None
+    studies: Mapping[str, Sensitivity]  # by title
     comparison: pd.DataFrame | None
+    contrasts: pd.DataFrame | None
+    predictions: pd.DataFrame | None
     ci_prob: float
+    ci_kind: str  # of the latent estimates
 
     @cached_property
     def design(self) -> Design:
@@ -46,7 +50,7 @@ class Contents:
 
     @cached_property
     def rates(self) -> Table:
-        return error_rates(self.idata, ci_prob=self.ci_prob)
+        return error_rates(self.idata, ci_prob=self.ci_prob, ci_kind=self.ci_kind)
 
     @cached_property
     def invalidity(self) -> Table:

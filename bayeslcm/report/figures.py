@@ -34,8 +34,8 @@ def figures(contents: Contents) -> dict[str, str]:
         drawn["counts"] = plot_counts(checks)
     if contents.design.variant.panel:
         drawn["panel"] = plot_panel(contents.idata, ci_prob=contents.ci_prob)
-    if contents.sensitivity is not None:
-        drawn["sensitivity"] = plot_prior_sensitivity(contents.sensitivity)
+    for title, study in contents.studies.items():
+        drawn[f"sensitivity {title}"] = plot_prior_sensitivity(study)
     return {name: _address(mark(figure, checks.verdict)) for name, figure in drawn.items()}
 
 

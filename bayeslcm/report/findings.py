@@ -46,8 +46,7 @@ def _estimate(row: pd.Series) -> str:
 
 def _trust(contents: Contents) -> list[str]:
     failed = check_names(contents, "fail")
-    sentences = [f"Read what follows with care: the fit did not pass every check (failed: {failed})."] * bool(failed)
-    return sentences + [found.message for found in contents.with_status("warn") if found.name == "gold_standard"]
+    return [f"Read what follows with care: the fit did not pass every check (failed: {failed})."] * bool(failed)
 
 
 def _prevalence(contents: Contents) -> list[str]:
@@ -59,7 +58,8 @@ def _prevalence(contents: Contents) -> list[str]:
         share = " and ".join(f"{_estimate(by_wave.loc[wave])} at wave {listing([wave])}" for wave in waves[[0, -1]])
     return [
         f"Among the {contents.design.data.cases:,} cases, the prevalence of the positive latent class is {share}. "
-        f"Estimates are posterior medians, with {interval_label(contents.ci_prob)} credible intervals."
+        "Estimates are posterior medians, "
+        f"with {interval_label(contents.ci_prob, contents.ci_kind)} credible intervals."
     ]
 
 
@@ -148,9 +148,9 @@ def _priors(contents: Contents) -> list[str]:
     sentences, space = resting_on_priors(contents), contents.design.space
     if fixed := [element.name for element in space.elements if isinstance(element.prior, float)]:
         sentences.append(f"Fixed by assumption, and not estimated: {listing(fixed)}.")
-    if (study := contents.sensitivity) is not None:
+    for title, study in contents.studies.items():
         outcome = f"these estimates moved: {listing(study.moved, 6)}" if study.moved else "no estimate moved materially"
-        sentences.append(f"Across {scenarios(study)}, {outcome}.")
+        sentences.append(f"Across {scenarios(study)}{f' ({title.lower()})' if title else ''}, {outcome}.")
     return sentences
 
 

@@ -4,11 +4,11 @@ import json
 import re
 from collections.abc import Mapping
 
-from bayeslcm.errors import listing
 from bayeslcm.model.description import LINK
 from bayeslcm.model.design import Design
+from bayeslcm.report import prose
 from bayeslcm.report.contents import Contents
-from bayeslcm.report.findings import check_names, resting_on_priors, scenarios, several
+from bayeslcm.report.findings import check_names, scenarios, several
 from bayeslcm.report.tables import priors
 from bayeslcm.results import interval_label
 
@@ -32,7 +32,7 @@ def assumptions(design: Design) -> list[str]:
         + " at each wave" * design.variant.panel
         + "."
     ]
-    sentences.append(design.variant.assumption)
+    sentences.append(" ".join([design.variant.assumption, *prose.variant_settings(design.variant)]))
     if model.population:
         shared = (
             "Populations differ in error rates only through the model's terms"
@@ -40,15 +40,14 @@ def assumptions(design: Design) -> list[str]:
             else "All share the error rates"
         )
         sentences.append(
-            f"Each of the {len(design.layout.populations)} populations, defined by {listing(model.population)}, has "
-            f"its own prevalence. {shared}."
+            f"Each of the {len(design.layout.populations)} populations, defined by {prose.series(model.population)}, "
+            f"has its own prevalence. {shared}."
         )
     for name, part in model.covariates.items():
         for owner, formula in part.items() if isinstance(part, Mapping) else [(None, part)]:
-            whose = "" if owner is None else f" of {listing([owner])}"
-            sentences.append(
-                f"The {name}{whose} depends on {formula}, on the {'logit' if name == 'prevalence' else 'probit'} scale."
-            )
+            whose = "" if owner is None else f" of {owner}"
+            scale = "logit" if name == "prevalence" else "probit"
+            sentences.append(f"The {name}{whose} depends on {prose.formula(formula)}, on the {scale} scale.")
     if (design.data.summary()["missing"] > 0).any():
         sentences.append("Missing results are missing at random, and incomplete cases are kept.")
     if model.gold:
@@ -64,8 +63,9 @@ def methods(contents: Contents, target: str | None, description: str | None) -> 
     names = design.data.classifiers
     opening = (
         f"We estimated the sensitivity and specificity of {several(len(names), 'classifier')} "
-        f"({listing(names, 8)}) from {design.data.cases:,} cases with a Bayesian latent class model, "
-        f"{design.variant!r} in bayeslcm {versions(contents).get('bayeslcm', '')}".strip()
+        f"({prose.series(names)}) from {design.data.cases:,} cases with a Bayesian "
+        f"{prose.variant_name(design.variant)} latent class model, "
+        f"fitted with bayeslcm {versions(contents).get('bayeslcm', '')}".strip()
         + "."
     )
     sentences = [opening]
@@ -73,7 +73,7 @@ def methods(contents: Contents, target: str | None, description: str | None) -> 
         sentences.append(f"Note on the data: {description.rstrip('.')}.")
     if target:
         sentences.append(f"The target condition was defined as “{target.rstrip('.')}”.")
-    sentences += [*assumptions(design), _priors(design), *resting_on_priors(contents), _sampling(contents)]
+    sentences += [*assumptions(design), _priors(design), *_identification(contents), _sampling(contents)]
     return " ".join([*sentences, *_checks(contents), _invalidity(contents), *_studies(contents)])
 
 
@@ -82,10 +82,20 @@ def _priors(design: Design) -> str:
     if len(table) > MOST_PRIORS:
         return "The prior of every parameter is given in the table of priors."
     parts = [
-        f"{row['Prior']} for {row['Parameter']}" + ("" if row["Of"] == "all" else f" of {row['Of']}")
+        f"{prose.prior(row['Prior'])} for {prose.parameter(row['Parameter'], prose.series(row['Of'].split('; ')))}"
         for _, row in table.iterrows()
     ]
     return f"The priors were {'; '.join(parts)}."
+
+
+def _identification(contents: Contents) -> list[str]:
+    details = contents.checks["identifiability"].details
+    if names := details.get("unidentified"):
+        listed = prose.series(map(prose.element, names))
+        return [f"The data alone do not identify the model, so these parameters rest on their priors: {listed}."]
+    if names := details.get("weak"):
+        return [f"The data only weakly identify {prose.series(map(prose.element, names))}."]
+    return []
 
 
 def _sampling(contents: Contents) -> str:
@@ -97,14 +107,20 @@ def _sampling(contents: Contents) -> str:
             f"We sampled the posterior with the No-U-Turn sampler of nutpie {versions(contents).get('nutpie', '')}, "
             f"keeping {draws} after tuning (seed {attrs['random_seed']})"
         )
-    return f"{how}, and report medians with {interval_label(contents.ci_prob)} credible intervals."
+    return f"{how}, and report medians with {interval_label(contents.ci_prob, contents.ci_kind)} credible intervals."
 
 
 def _checks(contents: Contents) -> list[str]:
     outcomes = {"pass": "Checks that passed", "warn": "Checks that raised a caution", "fail": "Checks that failed"}
     lines = [f"{words}: {names}." for status, words in outcomes.items() if (names := check_names(contents, status))]
-    diagnostics = contents.checks["convergence"].details["diagnostics"]
-    return [*lines, diagnostics]
+    convergence, divergent = contents.checks["convergence"], int(contents.idata["sample_stats"]["diverging"].sum())
+    sizes = convergence.table[["ess_bulk", "ess_tail"]]
+    return [
+        *lines,
+        *["The chains did not converge."] * (not convergence.passed),
+        f"The largest R-hat was {convergence.table['r_hat'].max():.3f} and the smallest effective sample size "
+        f"{sizes.min(axis=None):.0f}, with {several(divergent, 'divergent transition')}.",
+    ]
 
 
 def _invalidity(contents: Contents) -> str:
@@ -127,8 +143,8 @@ def _invalidity(contents: Contents) -> str:
 
 def _studies(contents: Contents) -> list[str]:
     sentences = []
-    if (study := contents.sensitivity) is not None:
-        sentences.append(f"We examined sensitivity to {scenarios(study)}.")
+    for title, study in contents.studies.items():
+        sentences.append(f"We examined sensitivity to {title.lower() + ', in ' if title else ''}{scenarios(study)}.")
     if contents.comparison is not None:
         sentences.append(
             f"We compared {len(contents.comparison)} models by Pareto-smoothed leave-one-case-out cross-validation."

@@ -2,6 +2,7 @@
 
 import json
 import os
+from collections.abc import Iterable, Mapping
 from importlib.metadata import version
 
 import jinja2
@@ -30,9 +31,12 @@ def write_report(
     description: str | None = None,
     source: str | None = None,
     link: Link | None = None,
-    sensitivity: Sensitivity | None = None,
+    sensitivity: Sensitivity | Mapping[str, Sensitivity] | None = None,
     comparison: pd.DataFrame | None = None,
+    contrasts: pd.DataFrame | None = None,
+    predictions: pd.DataFrame | None = None,
     ci_prob: float = 0.95,
+    ci_kind: str = "eti",
 ) -> None:
     """Write one HTML file that works offline: findings, data, model, priors, estimates, invalidity and checks.
 
@@ -49,19 +53,27 @@ def write_report(
         in the methods paragraph.
     link : Link, optional
         As in `invalidity`.
-    sensitivity : Sensitivity, optional
-        From `prior_sensitivity` or `leave_out`.
+    sensitivity : Sensitivity or dict, optional
+        From `prior_sensitivity` or `leave_out`, or several such results by title.
     comparison : DataFrame, optional
         From `compare`.
+    contrasts : DataFrame, optional
+        From `contrast_levels`.
+    predictions : DataFrame, optional
+        From `predict`. The report counts the cases by their probability, and names none.
     ci_prob : float
+    ci_kind : {"eti", "hdi"}
+        Equal-tailed or highest-density intervals for the estimates against the latent class.
     """
     if not all(isinstance(part, str | None) for part in (title, target, description, source)):
         raise LCMError("title, target, description and source are text. Pass strings, or leave them out.")
-    if not isinstance(sensitivity, Sensitivity | None):
+    studies = sensitivity if isinstance(sensitivity, Mapping) else {} if sensitivity is None else {"": sensitivity}
+    if not all(isinstance(study, Sensitivity) for study in studies.values()):
         raise LCMError("sensitivity takes the result of prior_sensitivity or leave_out.")
-    if comparison is not None and not (isinstance(comparison, pd.DataFrame) and "elpd_loo" in comparison):
-        raise LCMError("comparison takes the result of compare.")
-    contents = Contents(idata, link, sensitivity, comparison, ci_prob)
+    _require_table("comparison", comparison, "elpd_loo", "compare")
+    _require_table("contrasts", contrasts, "odds_ratio", "contrast_levels")
+    _require_table("predictions", predictions, "probability", "predict")
+    contents = Contents(idata, link, studies, comparison, contrasts, predictions, ci_prob, ci_kind)
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader(__package__, "templates"),
         autoescape=True,
@@ -84,9 +96,27 @@ def write_report(
         writer=version("bayeslcm"),
         figures=figures.figures(contents),
         most_classifiers=figures.MOST_CLASSIFIERS,
-        fit_notes=notes(idata),
+        unsaid=_Unsaid(notes(idata)),
         remarks=json.loads(idata.attrs.get("remarks", "[]")),
         interval=interval_label(ci_prob),
+        latent_interval=interval_label(ci_prob, ci_kind),
     )
     with atomic(path) as temporary:
         temporary.write_text(page, "utf-8", errors="replace")
+
+
+def _require_table(name: str, given: object, column: str, maker: str) -> None:
+    if given is not None and not (isinstance(given, pd.DataFrame) and column in given):
+        raise LCMError(f"{name} takes the result of {maker}.")
+
+
+class _Unsaid:
+    """Passes each note once."""
+
+    def __init__(self, said: Iterable[str]) -> None:
+        self.said = set(said)
+
+    def __call__(self, table: pd.DataFrame) -> list[str]:
+        new = [note for note in table.attrs.get("notes", []) if note not in self.said]
+        self.said.update(new)
+        return new

@@ -13,11 +13,14 @@ from bayeslcm.plots.selection import ERRORS
 from bayeslcm.report.cells import text
 from bayeslcm.report.contents import Contents
 from bayeslcm.summary.draws import describe
+from bayeslcm.summary.effects import odds_ratios
 from bayeslcm.summary.rates import error_rates
+from bayeslcm.summary.separation import entropy
 
 MOST_CROSSED = 12  # classifiers in a cross-tabulation
 MOST_ACROSS = 8  # its columns of counts
 MOST_LEVELS = 12  # of a covariate that gets a table of rates
+BANDS = ["Up to 5%", "5% to 50%", "50% to 95%", "Over 95%"]
 RATES = {"sensitivity": "Sensitivity", "specificity": "Specificity"} | ERRORS
 
 
@@ -79,14 +82,14 @@ def rates_by_covariate(contents: Contents) -> dict[str, pd.DataFrame]:
     on_rates = {name: part for name, part in design.model.covariates.items() if name != "prevalence"}
     names = replace(design.model, population=(), priors=None, covariates=on_rates).columns(design.data.classifiers)
     return {
-        name: rates(error_rates(contents.idata, by=name, ci_prob=contents.ci_prob))
+        name: rates(error_rates(contents.idata, by=name, ci_prob=contents.ci_prob, ci_kind=contents.ci_kind))
         for name in names
         if design.groups[name].nunique() <= MOST_LEVELS
     }
 
 
-def _described(draws: xr.Dataset, ci_prob: float) -> pd.DataFrame:
-    columns = describe(flattened(draws, DRAWS), ci_prob)
+def _described(draws: xr.Dataset, contents: Contents) -> pd.DataFrame:
+    columns = describe(flattened(draws, DRAWS), contents.ci_prob, ci_kind=contents.ci_kind)
     frame = pd.DataFrame({name: part.to_pandas() for name, part in columns.items()})
     return _estimates(frame).rename_axis("Quantity").to_frame("Estimate")
 
@@ -99,7 +102,39 @@ def parameters(contents: Contents) -> dict[str, pd.DataFrame]:
         "Prevalence of the positive latent class": posterior[prevalences],
         "Other parameters": posterior.drop_vars(prevalences),
     }
-    return {title: _described(part, contents.ci_prob) for title, part in parts.items() if part.data_vars}
+    return {title: _described(part, contents) for title, part in parts.items() if part.data_vars}
+
+
+def effects(contents: Contents) -> dict[str, pd.DataFrame]:
+    """By caption: the odds ratios of any covariates on prevalence, and any contrasts. Each keeps its notes."""
+    found = {}
+    if "prevalence_slope" in contents.idata["posterior"]:
+        ratios = odds_ratios(contents.idata, ci_prob=contents.ci_prob, ci_kind=contents.ci_kind)
+        found["Odds ratios for the positive latent class"] = _with_notes({"Odds ratio": _estimates(ratios)}, ratios)
+    if (contrasts := contents.contrasts) is not None and len(contrasts):
+        columns = {
+            "Difference": _estimates(contrasts, "difference"),
+            "Odds ratio": _estimates(contrasts, "odds_ratio"),
+            "Probability of being higher": contrasts["p_positive"],
+        }
+        found["Contrasts between levels"] = _with_notes(columns, contrasts)
+    separation = entropy(contents.idata)
+    return found | {"Separation of the classes": _with_notes({"Value": separation["value"]}, separation)}
+
+
+def _with_notes(columns: dict[str, pd.Series], source: pd.DataFrame) -> pd.DataFrame:
+    frame = pd.DataFrame(columns)
+    frame.attrs["notes"] = source.attrs.get("notes", [])
+    return frame
+
+
+def predictions(table: pd.DataFrame) -> pd.DataFrame:
+    """The rows in each band of probability, and their cases where a row has several."""
+    bands = pd.cut(table["probability"], [0, 0.05, 0.5, 0.95, 1], labels=BANDS, include_lowest=True)
+    counts = {"Rows": bands.value_counts(sort=False)}
+    if "cases" in table and pd.api.types.is_integer_dtype(table["cases"]):
+        counts["Cases"] = table["cases"].groupby(bands.array, observed=False).sum()
+    return pd.DataFrame(counts).rename_axis("Probability of the positive latent class")
 
 
 def invalidity(table: pd.DataFrame) -> pd.DataFrame:

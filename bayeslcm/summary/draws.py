@@ -139,15 +139,26 @@ def quantile(draws: xr.DataArray, q: float, exact: bool = False) -> xr.DataArray
     return draws.reduce(np.quantile, DRAWS, q=q, method="inverted_cdf" if exact else "linear")
 
 
-def describe(draws: xr.DataArray, ci_prob: float, prefix: str = "", exact: bool = False) -> dict[str, xr.DataArray]:
+def describe(
+    draws: xr.DataArray, ci_prob: float, prefix: str = "", exact: bool = False, ci_kind: str = "eti"
+) -> dict[str, xr.DataArray]:
     """The median and the interval, as columns."""
     low, high = tails(ci_prob)
     names = (prefix, f"{prefix}_lower", f"{prefix}_upper") if prefix else ("median", "lower", "upper")
     found = np.quantile(
         draws.transpose(*DRAWS, ...), (0.5, low, high), (0, 1), method="inverted_cdf" if exact else "linear"
     )
+    if ci_kind == "hdi":
+        found[1:] = _shortest(draws.transpose(*DRAWS, ...).to_numpy().reshape(-1, *found.shape[1:]), ci_prob)
     shape = draws.isel(dict.fromkeys(DRAWS, 0), drop=True)
     return {name: shape.copy(data=part) for name, part in zip(names, found, strict=True)}
+
+
+def _shortest(draws: np.ndarray, ci_prob: float) -> np.ndarray:
+    """The ends of the highest-density interval, over the first axis."""
+    from arviz_stats.base import array_stats
+
+    return np.moveaxis(array_stats.hdi(draws, ci_prob, axis=0), -1, 0)
 
 
 def as_frame(columns: Mapping[str, xr.DataArray], order: Sequence[str], source: xr.Dataset) -> pd.DataFrame:
@@ -164,6 +175,8 @@ def as_frame(columns: Mapping[str, xr.DataArray], order: Sequence[str], source: 
     return frame.set_axis(pd.MultiIndex.from_frame(pd.concat([named, index], axis=1)))
 
 
-def publish(frame: pd.DataFrame, idata: Any, ci_prob: float, own_notes: Sequence[str] = ()) -> Table:
+def publish(
+    frame: pd.DataFrame, idata: Any, ci_prob: float, own_notes: Sequence[str] = (), ci_kind: str = "eti"
+) -> Table:
     """Label the interval and the fit's verdict in every row, so that no export loses either."""
-    return marked(frame.assign(interval=interval_label(ci_prob)), idata, own_notes)
+    return marked(frame.assign(interval=interval_label(ci_prob, ci_kind)), idata, own_notes)

@@ -17,7 +17,7 @@ FOLLOWING = {  # the rows that follow from each parameter
 }
 
 
-def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0.95) -> Table:
+def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0.95, ci_kind: str = "eti") -> Table:
     """Each classifier's alpha, beta, sensitivity and specificity against the latent class, and the prevalence.
 
     Parameters
@@ -29,6 +29,8 @@ def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0
     at : dict or DataFrame, optional
         Covariate values. Covariates left out keep their values in the sample.
     ci_prob : float
+    ci_kind : {"eti", "hdi"}
+        Equal-tailed or highest-density intervals.
 
     Returns
     -------
@@ -44,15 +46,17 @@ def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0
             draws[RATES].to_dataarray("quantity"),
             draws["prevalence"].expand_dims(classifier=["all"], quantity=["prevalence"]),
         ]
-    frame = pd.concat([as_frame(_columns(part, ci_prob), ["classifier", "quantity"], draws) for part in parts])
+    frame = pd.concat([as_frame(_columns(part, ci_prob, ci_kind), ["classifier", "quantity"], draws) for part in parts])
     if "levels" in draws.attrs:
-        frame = frame.iloc[pd.factorize(frame.index.droplevel(["classifier", "quantity"]))[0].argsort(kind="stable")]
+        frame = frame.iloc[pd.factorize(frame.index.droplevel([-2, -1]))[0].argsort(kind="stable")]
     if names := _mostly_prior(idata):
         frame["mostly_prior"] = frame.index.droplevel(list(range(frame.index.nlevels - 2))).isin(names)
     scope = "the cases in each level" if by else "the cases in the data"
     if at is not None:
         scope += ", as if they had the covariate values that were set"
-    return publish(frame, idata, ci_prob, [f"Estimates describe {scope}, and any population that they represent."])
+    return publish(
+        frame, idata, ci_prob, [f"Estimates describe {scope}, and any population that they represent."], ci_kind
+    )
 
 
 def _mostly_prior(idata: Any) -> list[tuple[str, str]]:
@@ -61,5 +65,5 @@ def _mostly_prior(idata: Any) -> list[tuple[str, str]]:
     return [(label, name) for parameter, label in flagged for name in FOLLOWING.get(parameter, ())]
 
 
-def _columns(draws: xr.DataArray, ci_prob: float) -> dict[str, xr.DataArray]:
-    return describe(draws, ci_prob) | {"mean": draws.mean(DRAWS), "sd": draws.std(DRAWS)}
+def _columns(draws: xr.DataArray, ci_prob: float, ci_kind: str) -> dict[str, xr.DataArray]:
+    return describe(draws, ci_prob, ci_kind=ci_kind) | {"mean": draws.mean(DRAWS), "sd": draws.std(DRAWS)}

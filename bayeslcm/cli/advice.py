@@ -1,0 +1,51 @@
+"""Messages speak of Python's keywords. On the command line they must speak of its options."""
+
+import ast
+import re
+import shlex
+
+LISTS = (
+    "classifiers", "population", "keep", "missing", "missing_results", "positive", "negative", "gold_positive",
+    "abstain", "cells", "merge_labels", "exact_labels", "skip_rows",
+)  # fmt: skip
+SINGLE = (
+    "count", "gold", "gold_sampling", "item", "rater", "label", "person", "wave", "sheet", "header", "separator",
+    "encoding", "draws",
+)  # fmt: skip
+PHRASES = {
+    "allow_unidentified=True": "--allow-unidentified",
+    "header=False": "--no-header",
+    "dayfirst=True": "--dayfirst",
+    "dayfirst=False": "--monthfirst",
+    "abstain=[]": "--no-abstain",
+    "read_ratings(gold=...)": "--gold",
+    "gold='indicator'": "--gold-mode indicator",
+    "gold='latent'": "--gold-mode latent",
+    "cells={'both': (1, 1), ...}": "--cells both=11,...",
+}
+CALLS = {
+    "prior_sensitivity": "--prior-sensitivity",
+    "dependence_sensitivity": "--dependence-sensitivity",
+    "leave_out": "--leave-out",
+}
+VALUE = r"""\[(?:'[^']*'|"[^"]*"|[^\]])*\]|'[^']*'|"[^"]*"|-?\d+|\.\.\.|(?![^\s,.])"""
+CALL = re.compile(rf"(?:lcm\.)?\b({'|'.join(CALLS)})\b(?:\(idata\))?")
+KEYWORD = re.compile(rf"(?<![\w(-])({'|'.join([*LISTS, *SINGLE])})=({VALUE})")
+
+
+def as_options(message: str) -> str:
+    """Rewrite keywords, such as classifiers=['a', 'b'], as options."""
+    for phrase, option in PHRASES.items():
+        message = message.replace(phrase, option)
+    return KEYWORD.sub(_option, CALL.sub(lambda call: CALLS[call[1]], message))
+
+
+def _option(match: re.Match[str]) -> str:
+    option = "--" + match[1].replace("_", "-")
+    try:
+        value = ast.literal_eval(match[2])
+    except (ValueError, SyntaxError):
+        return f"{option} {match[2]}".strip()
+    parts = ["..." if part is ... else str(part) for part in (value if isinstance(value, list) else [value])]
+    listed = ",".join(f'"{part}"' if "," in part and match[1] in LISTS else part for part in parts)
+    return f"{option} {shlex.quote(listed)}"
