@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from bayeslcm.checks.gold_standard import gold_standard
+from bayeslcm.checks.gold_standard import NO_LATENT_CLASS, gold_standard, rests_on_gold
 from bayeslcm.checks.pairwise import Window, pairwise
 from bayeslcm.checks.predictive import agreement, pattern_counts, unless_selected
 from bayeslcm.data.ratings import Ratings
@@ -38,10 +38,15 @@ def run_checks(
     design, values, rng = fitted.design, fitted.flat, np.random.default_rng(fitted.seed)
     window = Window(design)
     diverging = idata["sample_stats"]["diverging"].to_numpy()
+    mixed = mixed or convergence(design.space, fitted.values, diverging)
+    if rests_on_gold(identification):
+        names = ("identifiability", "pairwise", "pattern_counts", "agreement")
+        skipped = [Check(name, "skipped", "The true figures do not rest on the latent class model.") for name in names]
+        return Checks([mixed, NO_LATENT_CLASS, *skipped, *gold_standard(design)])
     selected = bool(window.selected.any() or (design.model.gold and (design.rows.group < len(design.groups)).any()))
     return Checks(
         [
-            mixed or convergence(design.space, fitted.values, diverging),
+            mixed,
             identification.check(np.median(values[::10], axis=0) if identification.enumerable else None),
             pairwise(window, values),
             unless_selected(pattern_counts(design, values, rng), selected),

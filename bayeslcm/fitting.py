@@ -11,6 +11,7 @@ import xarray as xr
 
 from bayeslcm import limits
 from bayeslcm.checking import run_checks
+from bayeslcm.checks.gold_standard import rests_on_gold
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing, require_whole
 from bayeslcm.inference.identifiability import Identification
@@ -71,11 +72,11 @@ def fit(
     )
     refuse_contradiction(design)
     identification = Identification(design)
-    if not allow_unidentified:
+    if not allow_unidentified and not rests_on_gold(identification):
         identification.refuse(bayesian=True)
     run = sample(design, np.random.default_rng(seed), draws, chains, tune, retries, progressbar)
     tree = as_tree(run.design, run.values, seed, run.statistics)
-    if not data.classifiers_given:
+    if not data.classifiers_given and not rests_on_gold(identification):
         _refuse_passers_by(design, tree)
     _finish(tree, Fitted(run.design, run.values, seed), identification, run.convergence)
     tree.attrs["runs"] = run.attempts

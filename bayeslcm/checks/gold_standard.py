@@ -1,9 +1,24 @@
-"""Signs that a gold-standard column does not mean what it is taken to mean."""
+"""Whether a gold-standard column means what it is taken to mean, and whether a fit rests on it alone."""
 
 import numpy as np
 
+from bayeslcm.inference.identifiability import Identification
 from bayeslcm.model.design import Design
 from bayeslcm.results import Check
+
+NO_LATENT_CLASS = Check(
+    "latent_class",
+    "warn",
+    "One or two classifiers cannot define a latent class, so figures against it only reflect their priors. Use the "
+    "true figures of true_accuracy and predict, which come from the verified cases and need no latent class.",
+)
+
+
+def rests_on_gold(identification: Identification) -> bool:
+    """Whether the classifiers are too few for a latent class, but verified cases give their true rates anyway."""
+    design = identification.design
+    few = len(design.layout.classifiers) <= 2
+    return bool(few and design.verified and not design.model.gold and identification.uncovered)
 
 
 def gold_standard(design: Design) -> list[Check]:

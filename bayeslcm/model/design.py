@@ -47,6 +47,11 @@ class Design:
             raise LCMError(f"{listing(both)} cannot be a classifier and a covariate too. Read with classifiers={rest}.")
         if model.gold and (data.gold is None or not data.count[data.gold >= 0].any()):
             raise LCMError(f"gold={model.gold!r} needs verified cases. Name their column with read_ratings(gold=...).")
+        if model.gold and data.gold_sampling == "by_class":
+            raise LCMError(
+                f"gold={model.gold!r} is not defined for cases that were verified by their class, which would bias it. "
+                "Leave gold out of the model: true_accuracy uses the verified cases."
+            )
         data.refuse_doubtful(names)
         data = replace(data, columns=covariate_frame(data.columns, names, data.count > 0))
         layout = arrange(
