@@ -67,9 +67,7 @@ def fit(
     if tune is not None:
         require_whole("tune", tune, 50)
     seed, design = as_seed(random_seed), Design.bind(model, data)
-    limits.enforce(
-        draws * chains * len(design.space.elements), limits.STORED_VALUES, "sampled values", "Take fewer draws."
-    )
+    limits.enforce_draws(chains * (draws + (tune or 0)), len(design.space.elements))
     refuse_contradiction(design)
     identification = Identification(design)
     if not allow_unidentified and not rests_on_gold(identification):

@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayeslcm import limits
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import require_whole
 from bayeslcm.inference.identifiability import Identification
@@ -63,6 +64,7 @@ def fit_ml(
 ) -> MaximumLikelihood:
     """Maximise the likelihood that `fit` uses, from random `starts`. Fixed values hold; other priors are ignored."""
     require_whole("starts", starts)
+    limits.enforce(starts, limits.STARTS, "starts", "Take fewer.")
     rng, design = np.random.default_rng(as_seed(random_seed)), Design.bind(model, data)
     refuse_contradiction(design)
     identification = Identification(design)

@@ -39,12 +39,11 @@ def test_labels_survive_and_unused_columns_stay_out(tmp_path):
 
 
 def test_a_failed_write_keeps_the_old_file(example_fit, tmp_path, monkeypatch):
-    def interrupted(tree, path, **_):
-        Path(path).write_text("half")
+    def interrupted(*_):
         raise KeyboardInterrupt
 
     (tmp_path / "fit.nc").write_text("old")
-    monkeypatch.setattr(xr.DataTree, "to_netcdf", interrupted)
+    monkeypatch.setattr(Path, "replace", interrupted)
     with pytest.raises(KeyboardInterrupt):
         lcm.save(example_fit("hearing"), tmp_path / "fit.nc")
     assert [path.read_text() for path in tmp_path.iterdir()] == ["old"]

@@ -8,6 +8,7 @@ from typing import Any
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.files import atomic
 from bayeslcm.specification import examples, read_study
+from bayeslcm.storage import netcdf_bytes
 from bayeslcm.studies.calibration import calibrate
 from bayeslcm.studies.simulation import simulation_study
 
@@ -36,7 +37,7 @@ def study(file: str, folder: Path, only: str | None, scheduler: str | None, opti
             arguments = studies[name] | {key: value for key, value in options.items() if value is not None}
             found = simulation_study(**arguments, directory=folder / name, client=client)
             with atomic(folder / f"{name}.nc") as temporary:
-                found.to_netcdf(temporary, engine="h5netcdf")
+                temporary.write_bytes(netcdf_bytes(found))
             summary = found.drop_dims("replicate")
             export(summary.to_dataframe(list(summary["bias"].dims)), folder / f"{name}.csv")
             print(

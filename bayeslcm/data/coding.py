@@ -127,13 +127,13 @@ class Coding:
         values = [text for text, _ in own.most_common() if self.meaning.get(text) != MISSING]
         unknown = [text for text in values if text not in self.meaning]
         row = [spelling(cell) for cell in table.frame.iloc[position].dropna()]
-        if code in ("-", "none"):
-            return f"{opening}, which may mean negative or not done. Pass negative={value!r} or missing=[{value!r}]."
         if value.startswith(("#", "=")):
             return f"{opening}, a spreadsheet's error or formula. Correct the cell, or clear it if there is no result."
         if own[code] == 1 and len(values) > 2 and len(row) > 1 and not self.common.keys() & row:
             lone = np.arange(len(table.frame)) == position
             return f"{opening}, in a row without results, such as units or totals. {table.removal(lone)}"
+        if code in ("-", "none"):
+            return f"{opening}, which may mean negative or not done. Pass negative={value!r} or missing=[{value!r}]."
         if len(unknown) > MOST_CODES or any(re.fullmatch(r"-?\d*\.\d+", text) for text in unknown):
             return (
                 f"{opening}, one of {len(values)} values, so it holds scores or labels and not binary results. "

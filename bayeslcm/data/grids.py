@@ -17,7 +17,7 @@ from bayeslcm.data.table import Table, first, limit_rows, tidy
 from bayeslcm.errors import LCMError, listing
 
 OPENING_ROWS = 100  # where the separator and the header are looked for
-COMMENT = r"#(?!\d|N/A)"
+COMMENT = r"#(?!\d|N/A)|```"
 TOTAL = r"(?i)(.* )?(sub-?)?totals?\b.*|sum:?"
 
 

@@ -187,6 +187,22 @@ class Ratings:
                     "with missing_results= in place of missing=."
                 )
 
+    def require_consistent(self) -> None:
+        """Refuse arrays that point outside each other, which compiled code would follow."""
+        patterns, start = self.patterns, self.patterns.start
+        ranges = [
+            (start, 0, len(patterns.result) + 1),
+            (np.diff(start), 0, np.inf),
+            (patterns.classifier, 0, len(self.classifiers)),
+            (patterns.result, 0, 2),
+            (self.pattern, 0, len(patterns)),
+            (self.count, 0, np.inf),
+            *([] if self.gold is None else [(self.gold, MISSING, 2)]),
+        ]
+        inside = all(((low <= part) & (part < end)).all() for part, low, end in ranges)
+        if not (inside and len(start) and start[0] == 0 and start[-1] == len(patterns.result)):
+            raise LCMError("The fit's own data hold values that are out of range. Use an unchanged copy, or fit again.")
+
     def _places(self, names: Sequence[str]) -> np.ndarray:
         places = pd.Index(self.classifiers).get_indexer(names)
         if not names or (places < 0).any() or len(set(names)) < len(names):

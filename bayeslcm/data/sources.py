@@ -6,6 +6,7 @@ import gzip
 import io
 import lzma
 import os
+import re
 import zipfile
 import zlib
 from collections.abc import Callable
@@ -23,6 +24,7 @@ from bayeslcm.errors import LCMError
 
 FORMATS = "delimited text, JSON, JSON Lines, workbooks, Parquet, Feather, Stata and SPSS, told apart by the extension"
 NOT_TABLES = {".htm", ".html", ".xml", ".pdf", ".rtf", ".yaml", ".yml", ".arff"}  # though they may pass for text
+BINARY = re.compile(r"[\x01-\x08]|\A.{0,3}\x00", re.DOTALL)  # a NUL further on may only pad a cell
 DECOMPRESSING = (gzip.GzipFile, bz2.BZ2File, lzma.LZMAFile)
 DAMAGED = (OSError, ValueError, LookupError, EOFError, csv.Error, zipfile.BadZipFile, lzma.LZMAError, zlib.error)
 
@@ -67,13 +69,16 @@ def _from_file(source: Path | io.IOBase, name: str, placement: Placement, encodi
     if placement.sheet is not None:
         raise LCMError(f"sheet={placement.sheet!r} was given, but {name} is not a workbook.")
     text = content if isinstance(content, str) else _decode(content, encoding)
-    if text is None or "\0" in text[:1000] or suffix in NOT_TABLES:
+    if text is None or BINARY.search(text, 0, 1000) or suffix in NOT_TABLES:
         legacy = " If it is text, name its encoding, as in encoding='shift_jis'." if suffix == ".csv" else ""
         raise LCMError(f"{name} is not in a format that bayeslcm reads: {FORMATS}. Export it as CSV.{legacy}")
     text = text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n").replace("\0", "")
     if suffix in (".json", ".jsonl", ".ndjson"):
         lines = text.lstrip().startswith("{") and (suffix != ".json" or "}\n{" in text)
-        frame = pd.read_json(io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True)
+        try:
+            frame = pd.read_json(io.StringIO(text), lines=lines, dtype=False, convert_dates=False, precise_float=True)
+        except ValueError as error:
+            raise ValueError(f"it is not a table in plain JSON, without comments or other text ({error}).") from error
         return _from_typed(frame, name, placement)
     return from_grid(split_text(text, placement.separator), placement)
 

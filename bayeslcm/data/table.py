@@ -75,7 +75,7 @@ def limit_rows(rows: int) -> None:
 
 def tidy(value: object) -> str:
     """Text without the differences that nobody can see."""
-    return unicodedata.normalize("NFC", str(value)).strip()
+    return unicodedata.normalize("NFC", str(value)).replace("\N{NO-BREAK SPACE}", " ").strip()
 
 
 def as_list(values: object) -> list:

@@ -73,6 +73,8 @@ def _factor(formula: str, code: str) -> Factor:
             case ast.Call(function, arguments, keywords) if ast.unparse(function) in FUNCTIONS:
                 sized = ast.unparse(function) in ("poly", "bs")
                 options = [*arguments[1:], *(keyword.value for keyword in keywords)]
+                if ast.unparse(function) == "C" and (codings := [o.id for o in options if isinstance(o, ast.Name)]):
+                    raise _refusal(formula, f"asks for the coding {codings[0]}; the only one is Treatment('a level')")
                 if not sized or all(
                     isinstance(n := getattr(o, "value", None), int) and n <= LARGEST_OPTION for o in options
                 ):
@@ -159,6 +161,8 @@ class Terms:
         if not len(spread) or not spread.all():
             flat = listing(matrix.columns[1:][spread == 0]) or "its column"
             raise LCMError(f"In the formula {formula!r}, {flat} never varies in the data. Leave it out.")
+        if len(extreme := matrix.columns[1:][(spread < 1e-100) | (spread > 1e100)]):
+            raise LCMError(f"In the formula {formula!r}, {listing(extreme)} is on too extreme a scale. Rescale it.")
         mean = np.average(values, 0, size)
         two_valued = ((values == values.min(0)) | (values == values.max(0))).all(0)
         scale = np.where(two_valued, spread, _typical_spread(values, size))

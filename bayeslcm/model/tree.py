@@ -146,7 +146,7 @@ def _read_data(group: Any) -> Ratings:
     columns = columns.astype({name: pd.CategoricalDtype(levels) for name, levels in names["levels"].items()})
     patterns = Patterns(arrays["pattern_start"], arrays["entry_classifier"], arrays["entry_result"])
     rows = arrays["pattern"], arrays["count"], columns, arrays.get("gold")
-    return Ratings(
+    data = Ratings(
         tuple(names["classifiers"]),
         patterns,
         *rows,
@@ -155,3 +155,5 @@ def _read_data(group: Any) -> Ratings:
         gold_sampling=names.get("gold_sampling"),
         missing_codes=tuple(names.get("missing_codes", ())),
     )
+    data.require_consistent()
+    return data

@@ -71,15 +71,24 @@ class Prior:
         return makers[shape]()
 
     @cached_property
+    def _in_upper_tail(self) -> bool:
+        return bool(self._untruncated.cdf(self.density[2]) > 0.99)
+
+    @cached_property
     def _cut(self) -> np.ndarray:
-        return self._untruncated.cdf(self.density[2:])
+        """The probability beyond each end, measured from the upper tail where the lower would round to 1."""
+        beyond = (self._untruncated.sf if self._in_upper_tail else self._untruncated.cdf)(self.density[2:])
+        if abs(beyond[1] - beyond[0]) < 1e-300:
+            raise LCMError(f"The prior {self} has practically no probability in that range. Widen or move it.")
+        return beyond
 
     def ppf(self, quantile: np.ndarray) -> np.ndarray:
-        return self._untruncated.ppf(self._cut[0] + quantile * (self._cut[1] - self._cut[0]))
+        inverse = self._untruncated.isf if self._in_upper_tail else self._untruncated.ppf
+        return inverse(self._cut[0] + quantile * (self._cut[1] - self._cut[0]))
 
     def logpdf(self, value: np.ndarray) -> np.ndarray:
         inside = (self.density[2] <= value) & (value <= self.density[3])
-        return np.where(inside, self._untruncated.logpdf(value) - np.log(self._cut[1] - self._cut[0]), -INF)
+        return np.where(inside, self._untruncated.logpdf(value) - np.log(np.ptp(self._cut)), -INF)
 
     @cached_property
     def sd(self) -> float:

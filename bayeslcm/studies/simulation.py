@@ -128,6 +128,8 @@ def simulation_study(
     limits.enforce(
         3 * len(populations) * replicates * len(names), limits.STORED_VALUES, "stored estimates", "Shrink the study."
     )
+    limits.enforce(starts, limits.STARTS, "starts", "Take fewer.")
+    limits.enforce_draws(4 * draws, len(names))
     true = np.array([tracked(part.design, part.values[None])[0].reindex(quantity=names) for part in truths])
 
     described = [

@@ -172,6 +172,7 @@ def as_frame(columns: Mapping[str, xr.DataArray], order: Sequence[str], source: 
         return frame
     index = frame.index.to_frame(index=False)
     named = source.attrs["levels"].iloc[index.pop(LEVEL)].reset_index(drop=True)
+    named = named.rename(columns={name: f"{name}_level" for name in index})  # a population named "classifier"
     return frame.set_axis(pd.MultiIndex.from_frame(pd.concat([named, index], axis=1)))
 
 

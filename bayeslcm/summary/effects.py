@@ -2,6 +2,7 @@
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -22,8 +23,9 @@ def odds_ratios(idata: xr.DataTree, *, ci_prob: float = 0.95, ci_kind: str = "et
     posterior = posterior_of(idata)
     if "prevalence_slope" not in posterior:
         raise LCMError("The model has no covariates on prevalence. For populations or rates, use contrast_levels.")
-    ratios = xr.ufuncs.exp(posterior["prevalence_slope"]).rename(prevalence_term="term")
-    columns = describe(ratios, ci_prob, ci_kind=ci_kind) | {"p_above_one": (ratios > 1).mean(DRAWS)}
+    with np.errstate(over="ignore"):  # a term on a tiny scale
+        ratios = xr.ufuncs.exp(posterior["prevalence_slope"]).rename(prevalence_term="term")
+    columns = describe(ratios, ci_prob, exact=True, ci_kind=ci_kind) | {"p_above_one": (ratios > 1).mean(DRAWS)}
     note = "An odds ratio is for one unit of its term, or against the first level, with the other terms held fixed."
     return publish(as_frame(columns, ["term"], xr.Dataset()), idata, ci_prob, [note], ci_kind)
 

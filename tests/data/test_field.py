@@ -127,6 +127,8 @@ WRITERS = {
     "write.table.txt": lambda path: WIDE.to_csv(path, sep=" ", index_label=False, quoting=2),
     "write.csv": WIDE.to_csv,
     "comments.csv": lambda path: path.write_text(f"# a, b, c, d\n#more\n{CSV[:20]}# half way, 1\n{CSV[20:]}# end\n"),
+    "fenced.csv": lambda path: path.write_text(f"```csv\n{CSV}```\n"),
+    "padded.csv": lambda path: path.write_text(CSV.replace("t4", "t4\0\0")),
     "comments.dat": lambda path: path.write_text("# made by a script\n" + CSV.replace(",", " ")),
 }
 
@@ -240,7 +242,7 @@ def test_a_last_case_without_results_is_no_footnote(read_text):
 
 
 def test_a_row_of_units(read_text):
-    text = CSV.replace("\n", "\nCt,OD,mm,cfu\n", 1)
+    text = CSV.replace("\n", "\n-,OD,mm,cfu\n", 1)
     with pytest.raises(LCMError, match=r"skip_rows=\[2\]"):
         read_text(text)
     assert is_clean(read_text(text, skip_rows=[2]))
