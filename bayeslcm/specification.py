@@ -15,7 +15,6 @@ from bayeslcm.data.reading import read_ratings
 from bayeslcm.data.table import as_list
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.fitting import fit
-from bayeslcm.model.description import LINK
 from bayeslcm.model.model import Model
 from bayeslcm.results import interval_label, tails
 from bayeslcm.theory.link import Link
@@ -137,9 +136,7 @@ def _keywords(function: Callable[..., Any], *excluded: str) -> list[str]:
 
 
 def _link(plain: Any) -> Link | None:
-    if plain is not None and len(_only(plain, LINK, "[link]")) < len(LINK):
-        raise LCMError(f"[link] needs both {listing(LINK)}.")
-    return None if plain is None else Link(**plain)
+    return None if plain is None else Link(**_only(plain, [part.name for part in fields(Link)], "[link]"))
 
 
 def read_analysis(path: str | os.PathLike[str]) -> Analysis:

@@ -16,6 +16,7 @@ def test_an_example_prints_writes_and_can_be_reported_later(command, example_fit
     expected = lcm.invalidity(example_fit("covid_antibody")).loc["antibody", "beta"]
     assert status == 0 and f"[{expected['invalidity_lower']:.3f}, 0.000]" in out
     assert {path.name for path in tmp_path.iterdir()} == {
+        "true_accuracy.csv",
         "error_rates.csv",
         "prevalence.csv",
         "invalidity.csv",

@@ -14,7 +14,6 @@ from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.fitting import fit
 from bayeslcm.model.tree import Fitted, verdict_of
-from bayeslcm.priors.prior import to_plain
 from bayeslcm.specification import Analysis, analysis_of, example_path, examples, read_analysis
 from bayeslcm.storage import load, save
 from bayeslcm.theory.link import Link
@@ -35,7 +34,7 @@ def fit_file(file: Path, given: Given) -> None:
     if out := given.get("out"):
         folder.require_writable(Path(out))
     idata = fit(analysis.model, analysis.data, **analysis.options)
-    link = analysis.link and {name: to_plain(prior) for name, prior in vars(analysis.link).items()}
+    link = analysis.link and analysis.link.to_dict()
     idata.attrs["analysis"] = json.dumps(
         {"texts": analysis.texts, "link": link, "reading": analysis.reading}, default=str
     )

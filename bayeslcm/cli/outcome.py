@@ -13,6 +13,7 @@ from bayeslcm.errors import LCMError
 from bayeslcm.results import Table
 from bayeslcm.specification import Analysis
 from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.theory.basis import has_latent_class
 
 MOST_SHOWN_RESULTS = 50  # classifiers beside each prediction
 
@@ -24,6 +25,20 @@ class Outcome:
 
 
 def work_out(idata: xr.DataTree, analysis: Analysis, new_cases: Ratings | None) -> Outcome:
+    wanted = analysis.wanted
+    tables = {"true_accuracy": lcm.true_accuracy(idata, analysis.link, by=wanted.by, ci_prob=wanted.ci_prob)}
+    if has_latent_class(idata):
+        tables |= _latent_tables(idata, analysis)
+    if wanted.predict:
+        tables["predictions"] = _predictions(idata, analysis, None)
+    if new_cases is not None:
+        tables["new_predictions"] = _predictions(idata, analysis, new_cases)
+    if analysis.rivals:
+        tables["comparison"] = lcm.compare({main_name(analysis): idata, **_rival_fits(idata, analysis)})
+    return Outcome(tables, _studies(idata, analysis))
+
+
+def _latent_tables(idata: xr.DataTree, analysis: Analysis) -> dict[str, Table]:
     wanted, model, link = analysis.wanted, analysis.model, analysis.link
     interval = {"ci_prob": wanted.ci_prob, "ci_kind": wanted.ci_kind}
     tables = {"error_rates": lcm.error_rates(idata, by=wanted.by, **interval)}
@@ -36,13 +51,7 @@ def work_out(idata: xr.DataTree, analysis: Analysis, new_cases: Ratings | None) 
     if wanted.contrast:
         tables["contrasts"] = lcm.contrast_levels(idata, wanted.contrast, **interval)
     tables["entropy"] = lcm.entropy(idata)
-    if wanted.predict:
-        tables["predictions"] = _predictions(idata, analysis, None)
-    if new_cases is not None:
-        tables["new_predictions"] = _predictions(idata, analysis, new_cases)
-    if analysis.rivals:
-        tables["comparison"] = lcm.compare({main_name(analysis): idata, **_rival_fits(idata, analysis)})
-    return Outcome(tables, _studies(idata, analysis))
+    return tables
 
 
 def main_name(analysis: Analysis) -> str:
@@ -73,7 +82,7 @@ def _studies(idata: xr.DataTree, analysis: Analysis) -> dict[str, Sensitivity]:
 
 def _predictions(idata: xr.DataTree, analysis: Analysis, new_cases: Ratings | None) -> Table:
     """Each row's prediction after its own columns, such as IDs, and its results."""
-    predicted = lcm.predict(idata, new_cases, ci_prob=analysis.wanted.ci_prob)
+    predicted = lcm.predict(idata, new_cases, link=analysis.link, ci_prob=analysis.wanted.ci_prob)
     data = analysis.data if new_cases is None else new_cases
     described = [data.columns.reset_index(drop=True)]
     if len(data.classifiers) <= MOST_SHOWN_RESULTS and not data.patterns.repeated.any():

@@ -11,18 +11,17 @@ import xarray as xr
 
 from bayeslcm.cli.advice import as_options
 from bayeslcm.cli.outcome import Outcome
-from bayeslcm.model.tree import verdict_of, verdicts
+from bayeslcm.model.tree import notes, verdict_of, verdicts
 from bayeslcm.results import Table
+from bayeslcm.theory.tables import SIGN
 
 CLOSED_PIPE = 141  # the exit status that SIGPIPE gives
 MOST_ROWS = 20  # of predictions
 SECTIONS = {  # each table's title, and the columns that fit a terminal
-    "error_rates": ("Error rates", ["median", "lower", "upper"]),
+    "true_accuracy": ("True accuracy", ["latent", "true"]),
+    "error_rates": ("Error rates against the latent class", ["median", "lower", "upper"]),
     "prevalence": ("Prevalence in each population", ["median", "lower", "upper"]),
-    "invalidity": (
-        "Invalidity",
-        ["latent_rate", "invalidity", "true_rate", "proposition2", "p_condition4", "p_condition9", "p_optimism"],
-    ),
+    "invalidity": ("Invalidity", ["latent_rate", "invalidity", "true_rate"]),
     "odds_ratios": ("Odds ratios for prevalence", ["median", "lower", "upper"]),
     "contrasts": ("Contrasts between levels", ["difference", "odds_ratio", "p_positive"]),
     "entropy": ("Separation of the classes", ["value"]),
@@ -37,10 +36,7 @@ STUDIES = {
     "leave_out_classifier": "Leaving out each classifier",
     "leave_out_population": "Leaving out each population",
 }
-HEADINGS = {
-    "proposition2": "published bound", "p_condition4": "P(4)", "p_condition9": "P(9)", "p_optimism": "P(optimism)",
-    "p_positive": "P(higher)",
-}  # fmt: skip
+HEADINGS = {"p_positive": "P(higher)"}
 
 
 def show(text: str) -> None:
@@ -71,17 +67,18 @@ def as_json(idata: xr.DataTree, outcome: Outcome, texts: Mapping[str, str]) -> s
 def as_text(idata: xr.DataTree, outcome: Outcome, texts: Mapping[str, str]) -> str:
     """Each note stands under the first table that has it, and those that all tables share come last."""
     tables = all_tables(outcome)
-    shared = [note for note in tables["error_rates"].notes if note in tables["invalidity"].notes]
-    said = set(shared)
+    shared = notes(idata)
+    said = {*shared, tables["true_accuracy"].attrs["assumption"]}  # which is in that table's title
     lines = [*(texts[name] for name in ("title", "description", "source") if name in texts), "", _verdict(idata)]
     for name, frame in tables.items():
         title, columns = SECTIONS.get(name) or (STUDIES[name], STUDY_COLUMNS)
         interval = f" ({frame['interval'].iloc[0]} intervals)" if "interval" in frame and len(frame) else ""
+        own = [SIGN] if name == "invalidity" else frame.notes  # the rest are on columns that are not shown
         lines += [
             "",
-            title + interval,
+            textwrap.fill(frame.attrs.get("title", title) + interval, 110, break_on_hyphens=False),
             _table(frame, columns),
-            *(_note(note) for note in frame.notes if note not in said),
+            *(_note(note) for note in own if note not in said),
         ]
         said.update(frame.notes)
     return "\n".join([*lines, "", *map(_note, shared), f"Seed {idata.attrs['random_seed']}."])
@@ -100,8 +97,10 @@ def _note(note: str) -> str:
 def _table(frame: Table, columns: list[str] | None) -> str:
     if columns is None:
         shown = frame.drop(columns=["interval", "failed_checks", "cautions"], errors="ignore")
+        shown = shown.dropna(axis=1, how="all")
         return shown.to_string(float_format="{:.3f}".format, max_rows=MOST_ROWS, max_colwidth=24)
-    present = [name for name in columns if name in frame or f"{name}_lower" in frame]
+    filled = [name.removesuffix("_lower") for name in frame if frame[name].notna().any() or frame.empty]
+    present = [name for name in dict.fromkeys(filled) if name in columns]
     cells = {HEADINGS.get(name, name.replace("_", " ")): _cells(frame, name) for name in present}
     return pd.DataFrame(cells, frame.index).to_string()
 
@@ -110,8 +109,15 @@ def _cells(frame: Table, name: str) -> list[str]:
     """A column's values, each with any interval that belongs to it."""
     parts = []
     if name in frame:
-        parts.append([f"{value:.3f}" if isinstance(value, float) else str(value) for value in frame[name]])
+        parts.append([*map(_value, frame[name])])
     if f"{name}_lower" in frame:
         ends = zip(frame[f"{name}_lower"], frame[f"{name}_upper"], strict=True)
-        parts.append([f"[{lower:.3f}, {upper:.3f}]" for lower, upper in ends])
-    return [" ".join(cell) for cell in zip(*parts, strict=True)]
+        parts.append([f"[{lower:z.3f}, {upper:z.3f}]" for lower, upper in ends])
+    return [" ".join(cell).strip() for cell in zip(*parts, strict=True)]
+
+
+def _value(value: object) -> str:
+    """A range has no median, and so a blank."""
+    if isinstance(value, float):
+        return "" if pd.isna(value) else f"{value:z.3f}"
+    return str(value)

@@ -22,7 +22,7 @@ def plot_invalidity(
 ) -> Figure:  # fmt: skip
     """Plot each latent error rate beside the range of the true rate and the published bound.
 
-    With a link or gold-standard cases, the range is a credible interval and has a median. The published bound is
+    Where a link or gold cases settle it, the range is a credible interval and has a median. The published bound is
     drawn at the latent median minus the table's `proposition2`.
 
     Parameters
@@ -43,7 +43,7 @@ def plot_invalidity(
     table = table_of(idata, invalidity, "proposition2", link, by=by, ci_prob=ci_prob, random_seed=random_seed)
     parts, interval = by_error(table, "error", classifiers), table["interval"].iloc[0]
     known = _gold_rates(gold, table.index.unique("classifier"))
-    kind = "True rate" if "true_rate" in table else "Range of the true rate"
+    kind = "True rate" if "true_rate" in table and table["true_rate"].notna().all() else "Range of the true rate"
     figure, axes = rows(row_labels(parts["alpha"].index), list(ERRORS.values()), sharex=True)
     for ax, (error, part) in zip(axes, parts.items(), strict=True):
         y, latent, lower = np.arange(len(part)), part["latent_rate"], part["true_rate_lower"]

@@ -10,6 +10,7 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.layout import label
 
 ERRORS = {"alpha": "False positive rate", "beta": "False negative rate"}
+ACCURACIES = {"beta": "Sensitivity", "alpha": "Specificity"}  # by the error that each complements
 Names = Sequence[str] | None
 WORDS = {"population_prevalence": "prevalence", "invalidity_bound": "far end of invalidity"}
 
@@ -31,12 +32,14 @@ def chosen(wanted: Names, known: Sequence[str], what: str) -> list[str]:
     return list(dict.fromkeys(names))
 
 
-def by_error(table: pd.DataFrame, level: str, classifiers: Names) -> dict[str, pd.DataFrame]:
-    """The rows of alpha and of beta, with each classifier's together."""
-    parts = {error: pd.DataFrame(table[table.index.get_level_values(level) == error]) for error in ERRORS}
+def by_error(
+    table: pd.DataFrame, level: str, classifiers: Names, rates: Sequence[str] = tuple(ERRORS)
+) -> dict[str, pd.DataFrame]:
+    """The rows of each of two rates, with each classifier's together."""
+    parts = {error: pd.DataFrame(table[table.index.get_level_values(level) == error]) for error in rates}
     if any(part.empty for part in parts.values()):
-        raise LCMError("The table needs its rows for both alpha and beta. Pass it whole, and use classifiers=.")
-    owners = parts["alpha"].index.get_level_values("classifier")
+        raise LCMError(f"The table needs its rows for both {' and '.join(rates)}. Pass it whole, and use classifiers=.")
+    owners = parts[rates[0]].index.get_level_values("classifier")
     names = chosen(classifiers, list(owners.unique()), "classifiers")
     order = [row for name in names for row in (owners == name).nonzero()[0]]
     return {error: part.iloc[order].droplevel(level) for error, part in parts.items()}

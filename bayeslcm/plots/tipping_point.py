@@ -17,7 +17,8 @@ from bayeslcm.theory.tipping import tipping_point
 @styled
 def plot_tipping_point(
     idata: Any, link: Link | None = None, *, gamma: Sequence[float] = (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8, 10),
-    relax: str = "results", classifiers: Names = None, ci_prob: float = 0.95, random_seed: int | None = None,
+    relax: str = "results", classifiers: Names = None, accuracy: bool = False, ci_prob: float = 0.95,
+    random_seed: int | None = None,
 ) -> Figure:  # fmt: skip
     """Plot the range of each true error rate against Γ, the odds factor by which an assumption fails.
 
@@ -29,6 +30,8 @@ def plot_tipping_point(
         As in `tipping_point`.
     classifiers : list of str, optional
         Those to show, in order.
+    accuracy : bool
+        Show sensitivity and specificity instead of the error rates.
 
     Returns
     -------
@@ -40,7 +43,8 @@ def plot_tipping_point(
     if len(gammas) < 2:
         raise LCMError("A curve needs at least two finite values of gamma, such as [1, 2, 5].")
     tables = {value: table.xs(value, level="gamma") for value in gammas}
-    figure, panels = curves(tables, classifiers, "Odds factor Γ (1: the assumption holds)", "Range of the true rate")
+    axis = "Odds factor Γ (1: the assumption holds)"
+    figure, panels = curves(tables, classifiers, axis, "Range of the true rate", accuracy)
     for key, ax in panels.items():
         if gammas[0] <= (point := tables[gammas[0]].loc[key, "tipping_point"]) <= gammas[-1]:
             ax.axvline(point, color=RED, ls=":", label="Tipping point (median)")

@@ -13,8 +13,10 @@ from bayeslcm.model.tree import Fitted, verdicts
 from bayeslcm.results import Check, Checks, Table
 from bayeslcm.studies.sensitivity import Sensitivity
 from bayeslcm.summary.rates import error_rates
+from bayeslcm.theory.accuracy import accuracy_on
+from bayeslcm.theory.basis import Basis, has_latent_class
 from bayeslcm.theory.link import Link
-from bayeslcm.theory.tables import invalidity
+from bayeslcm.theory.tables import invalidity_on
 
 
 @dataclass(frozen=True, eq=False)
@@ -53,10 +55,18 @@ class Contents:
         return error_rates(self.idata, ci_prob=self.ci_prob, ci_kind=self.ci_kind)
 
     @cached_property
-    def invalidity(self) -> Table:
-        return invalidity(self.idata, self.link, ci_prob=self.ci_prob)
+    def basis(self) -> Basis:
+        """What the true rates rest on."""
+        return Basis.of(self.idata, self.link)
 
     @property
-    def basis(self) -> str:
-        """What the true rates rest on: "link", "indicator", "latent", "gold" or "bounds"."""
-        return "link" if self.link else self.design.model.gold or ("gold" if self.verified else "bounds")
+    def has_latent_class(self) -> bool:
+        return has_latent_class(self.idata)
+
+    @cached_property
+    def accuracy(self) -> Table:
+        return accuracy_on(self.basis, self.ci_prob)
+
+    @cached_property
+    def invalidity(self) -> Table:
+        return invalidity_on(self.basis, self.ci_prob)

@@ -14,6 +14,7 @@ from bayeslcm.plots.invalidity import plot_invalidity
 from bayeslcm.plots.panel import plot_panel
 from bayeslcm.plots.prior_sensitivity import plot_prior_sensitivity
 from bayeslcm.plots.residual_correlations import plot_residual_correlations
+from bayeslcm.plots.true_accuracy import plot_true_accuracy
 from bayeslcm.report.contents import Contents
 
 MOST_CLASSIFIERS = 40  # in a figure, which then fits a page
@@ -25,6 +26,7 @@ def figures(contents: Contents) -> dict[str, str]:
     busiest = list(results.index[results.rank(method="first", ascending=False) <= MOST_CLASSIFIERS])
     checks = contents.checks
     drawn = {
+        "true_accuracy": plot_true_accuracy(contents.accuracy, classifiers=busiest),
         "error_rates": plot_error_rates(contents.rates, classifiers=busiest),
         "invalidity": plot_invalidity(contents.invalidity, classifiers=busiest),
     }

@@ -7,6 +7,7 @@ from bayeslcm.model.tree import DRAWS
 from bayeslcm.report.contents import Contents
 from bayeslcm.results import interval_label
 from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.theory.link import ACCURACY
 
 ONE_BY_ONE = 6  # classifiers; more are summarised
 LIKELY = 0.95
@@ -34,7 +35,8 @@ def scenarios(study: Sensitivity) -> str:
 
 
 def findings(contents: Contents) -> list[str]:
-    parts = (_trust, _prevalence, _accuracy, _variation, _worse_than_chance, _truth, _priors, _comparison)
+    latent = (_prevalence, _accuracy, _variation, _worse_than_chance, _invalidity, _priors, _comparison)
+    parts = (_trust, _true_accuracy, *(latent if contents.has_latent_class else ()))
     return [sentence for part in parts for sentence in part(contents)]
 
 
@@ -104,32 +106,60 @@ def _worse_than_chance(contents: Contents) -> list[str]:
     return sentences + [f"Not shown to be better than chance: {listing(unsure)}."] * bool(len(unsure))
 
 
-def _truth(contents: Contents) -> list[str]:
-    table = contents.invalidity
-    if contents.basis == "latent":
+def _true_value(row: pd.Series) -> str:
+    if row["true_lower"] == row["true_upper"]:
+        return f"{percent(row['true'])} (by assumption)"
+    span = f"{percent(row['true_lower'])} to {percent(row['true_upper'])}"
+    return f"somewhere from {span}" if pd.isna(row["true"]) else f"{percent(row['true'])} ({span})"
+
+
+def _true_accuracy(contents: Contents) -> list[str]:
+    """For a link or verified cases."""
+    table, names = contents.accuracy, contents.design.data.classifiers
+    if contents.basis.source in ("bounds", "latent"):
+        return []
+    opening = f"{BASES[contents.basis.source]}, the true prevalence is"
+    prevalence = _true_value(table.xs("prevalence", level="quantity").iloc[0])
+    wave = f" at the wave of {listing(names[:1])}" * contents.design.variant.panel
+    sentences = [f"{opening} {prevalence}{wave}. True figures are given {contents.basis.assumption}."]
+    if len(names) <= ONE_BY_ONE:
+        return sentences + [
+            f"Against the truth, {listing([name])} has sensitivity {_true_value(table.loc[name, 'sensitivity'])} "
+            f"and specificity {_true_value(table.loc[name, 'specificity'])}."
+            for name in names
+        ]
+    medians = {rate: table["true"].xs(rate, level="quantity") for rate in ("sensitivity", "specificity")}
+    return sentences + [
+        f"Against the truth, the {rate} of the {len(names)} classifiers {_range(part)}."
+        for rate, part in medians.items()
+        if part.notna().all()
+    ]
+
+
+def _invalidity(contents: Contents) -> list[str]:
+    table, source = contents.invalidity, contents.basis.source
+    if source == "latent":
         return ["The model takes the gold standard to be the latent class, so invalidity is zero by assumption."]
-    if contents.basis == "bounds":
+    if source == "bounds":
         name, error = table["invalidity_lower"].idxmin()  # type: ignore[misc,str-unpack]
         row, every = table.loc[name, error], (table["p_condition4"] >= LIKELY).all()
         return [
             "The latent class is what the classifiers agree on, and may not be the true condition. If the results "
-            "depend on the truth only through that class, the true error rates "
-            f"{'are' if every else 'of a classifier that is better than chance are'} at least as high as the latent "
-            f"ones. The data cannot say how much higher: the false {'positive' if error == 'alpha' else 'negative'} "
-            f"rate of {listing([name])}, estimated at {percent(row['latent_rate'])}, could truly be as high as "
-            f"{percent(row['true_rate_upper'])}."
+            "depend on the truth only through that class, the true sensitivity and specificity "
+            f"{'are' if every else 'of a classifier that is better than chance are'} at most the latent ones. The data "
+            f"cannot say how much lower: the {ACCURACY[error]} of {listing([name])}, estimated at "
+            f"{percent(1 - row['latent_rate'])}, could truly be as low as {percent(1 - row['true_rate_upper'])}. "
+            "A classifier that is nearer the truth than the latent class is understated instead."
         ]
+    if source != "gold":  # the direction then follows from the assumptions
+        return []
     optimistic, pessimistic = (table["invalidity_upper"] < 0).sum(), (table["invalidity_lower"] > 0).sum()
     name, error = table["invalidity"].abs().idxmax()  # type: ignore[misc,str-unpack]
-    row = table.loc[name, error]
     return [
-        f"{BASES[contents.basis]}, the model understates {optimistic} and overstates {pessimistic} of the {len(table)} "
-        f"error rates, counting those whose interval on invalidity excludes zero"
+        f"The latent class model understates {optimistic} and overstates {pessimistic} of the {len(table)} error "
+        f"rates, counting those whose interval on invalidity excludes zero"
         f"{'' if optimistic + pessimistic == len(table) else '; for the rest the direction is not established'}. "
-        f"The largest difference is in the "
-        f"false {'positive' if error == 'alpha' else 'negative'} rate of {listing([name])}: "
-        f"{percent(row['latent_rate'])} against the latent class, and {percent(row['true_rate'])} "
-        f"({percent(row['true_rate_lower'])} to {percent(row['true_rate_upper'])}) against the truth."
+        f"The largest difference is in the {ACCURACY[error]} of {listing([name])}."
     ]
 
 

@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Mapping
 
-from bayeslcm.model.description import LINK
 from bayeslcm.model.design import Design
 from bayeslcm.report import prose
 from bayeslcm.report.contents import Contents
@@ -13,7 +12,6 @@ from bayeslcm.report.tables import priors
 from bayeslcm.results import interval_label
 
 MOST_PRIORS = 8  # in the paragraph
-THROUGH_CLASS = "results and covariates depend on the true class only through the latent class"
 GOLD = {
     "indicator": "The gold standard is one more conditionally independent indicator of the latent class.",
     "latent": "The gold standard, where known, is the latent class itself.",
@@ -125,20 +123,11 @@ def _checks(contents: Contents) -> list[str]:
 
 def _invalidity(contents: Contents) -> str:
     start = "Invalidity, the error rate against the latent class minus that against the true class (Spencer 2009), was"
-    if contents.link:
-        missed, spurious = (getattr(contents.link, name) for name in LINK)
-        return (
-            f"{start} estimated assuming that {THROUGH_CLASS}, with the probability of being truly positive in the "
-            f"negative class given as {missed}, and of being truly negative in the positive class as {spurious}."
-        )
-    endings = {
-        "bounds": f"bounded assuming that {THROUGH_CLASS}, and that the two are positively associated",
-        "gold": f"estimated from {contents.verified:,} cases with a gold standard, assuming that verification "
-        "depended only on the results and the population",
-        "indicator": f"estimated from {contents.verified:,} cases with a gold standard, assuming that {THROUGH_CLASS}",
-        "latent": "zero by assumption",
-    }
-    return f"{start} {endings[contents.basis]}."
+    if not contents.has_latent_class:
+        return f"True sensitivity, specificity and prevalence were estimated {contents.basis.assumption}."
+    if contents.basis.source == "latent":
+        return f"{start} zero by assumption."
+    return f"{start} {'bounded' if contents.basis.open_sides else 'estimated'} {contents.basis.assumption}."
 
 
 def _studies(contents: Contents) -> list[str]:

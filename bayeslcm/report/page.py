@@ -18,6 +18,7 @@ from bayeslcm.report.findings import check_names, findings
 from bayeslcm.results import interval_label
 from bayeslcm.studies.sensitivity import Sensitivity
 from bayeslcm.theory.link import Link
+from bayeslcm.theory.tables import ASSUMED_OPTIMISM
 
 MOST_ROWS = 1000  # of a table
 
@@ -96,6 +97,7 @@ def write_report(
         writer=version("bayeslcm"),
         figures=figures.figures(contents),
         most_classifiers=figures.MOST_CLASSIFIERS,
+        on_optimism=ASSUMED_OPTIMISM,
         unsaid=_Unsaid(notes(idata)),
         remarks=json.loads(idata.attrs.get("remarks", "[]")),
         interval=interval_label(ci_prob),

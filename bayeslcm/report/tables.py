@@ -32,7 +32,9 @@ def _estimates(frame: pd.DataFrame, name: str = "") -> pd.Series:
     """From the columns that `describe` makes."""
     median, lower, upper = (name, f"{name}_lower", f"{name}_upper") if name else ("median", "lower", "upper")
     spans = _spans(frame[lower], frame[upper])
-    return frame[median].map(text) + " (" + spans + ")" if median in frame else spans
+    if median not in frame:
+        return spans
+    return (frame[median].map(text) + " (" + spans + ")").where(frame[median].notna(), spans)
 
 
 def classifiers(data: Ratings) -> pd.DataFrame:
@@ -130,21 +132,37 @@ def _with_notes(columns: dict[str, pd.Series], source: pd.DataFrame) -> pd.DataF
 
 def predictions(table: pd.DataFrame) -> pd.DataFrame:
     """The rows in each band of probability, and their cases where a row has several."""
-    bands = pd.cut(table["probability"], [0, 0.05, 0.5, 0.95, 1], labels=BANDS, include_lowest=True)
+    true = "true_probability" in table
+    bands = pd.cut(
+        table["true_probability" if true else "probability"], [0, 0.05, 0.5, 0.95, 1], labels=BANDS, include_lowest=True
+    )
     counts = {"Rows": bands.value_counts(sort=False)}
     if "cases" in table and pd.api.types.is_integer_dtype(table["cases"]):
         counts["Cases"] = table["cases"].groupby(bands.array, observed=False).sum()
-    return pd.DataFrame(counts).rename_axis("Probability of the positive latent class")
+    return pd.DataFrame(counts).rename_axis(
+        f"Probability of {'being truly positive' if true else 'the positive latent class'}"
+    )
 
 
-def invalidity(table: pd.DataFrame) -> pd.DataFrame:
+def true_accuracy(table: pd.DataFrame) -> pd.DataFrame:
+    """In the table's own order of columns."""
+    words = {"latent": "Against the latent class", "true": "Against the truth"}
+    shown = [name for name in table if name in words and table[f"{name}_lower"].notna().any()]
+    return pd.DataFrame({words[name]: _estimates(table, name) for name in shown}).rename_axis(
+        ["Classifier", "Quantity"]
+    )
+
+
+def invalidity(table: pd.DataFrame, verified: bool) -> pd.DataFrame:
+    """Without verified cases, the probability of optimism would only repeat the assumption."""
     columns = {
         "Latent rate": table["latent_rate"],
         "True rate": _estimates(table, "true_rate"),
         "Invalidity": _estimates(table, "invalidity"),
         "Published bound": table["proposition2"],
-        "Probability of optimism": table["p_optimism"],
     }
+    if verified:
+        columns["Probability of optimism"] = table["p_optimism"]
     words = {error: name.removesuffix(" rate") for error, name in ERRORS.items()}
     return pd.DataFrame(columns).rename(index=words, level="error").rename_axis(["Classifier", "Error"])
 

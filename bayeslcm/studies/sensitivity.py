@@ -23,7 +23,7 @@ from bayeslcm.seeds import as_seed
 from bayeslcm.studies.prior_draws import oriented_prior
 from bayeslcm.studies.runner import Result, run
 from bayeslcm.studies.scenarios import Scenario, applied, from_grid, standard
-from bayeslcm.theory.draws import invalidity_draws
+from bayeslcm.theory.basis import Basis
 from bayeslcm.theory.link import Link
 
 BASELINE = "baseline"
@@ -51,14 +51,16 @@ class Sensitivity:
 
 
 def followed(posterior: xr.Dataset, link: Link | None) -> xr.DataArray:
-    """By (chain, draw, quantity). Without a link, invalidity is followed through the far end of its range."""
-    bounds = invalidity_draws(posterior, link)
-    ends = (
-        {"invalidity": bounds["invalidity"]}
-        if "invalidity" in bounds
-        else {"invalidity_bound": bounds["lower"] + bounds["upper"]}
-    )
-    return flattened(posterior[[name for name in FOLLOWED if name in posterior]].assign(ends), DRAWS)
+    """By (chain, draw, quantity). Where invalidity is a range, it is followed through the end farther from zero.
+
+    A link that these draws contradict is held at the nearest value that they allow.
+    """
+    basis = Basis.of(posterior, link, strict=False)
+    low, high = basis.span(lambda truth: basis.latent.rate - truth["true_rate"])
+    settled = basis.has_link if link is None else link.complete
+    name = "invalidity" if settled else "invalidity_bound"
+    farther = low.where(abs(low) >= abs(high), high).transpose(*DRAWS, "classifier", "error")
+    return flattened(posterior[[kept for kept in FOLLOWED if kept in posterior]].assign({name: farther}), DRAWS)
 
 
 def summarised(posterior: xr.Dataset, link: Link | None, ci_prob: float, method: str, k: float = np.nan) -> Result:
@@ -232,6 +234,11 @@ def prior_sensitivity(
     for design in designs.values():
         refuse_contradiction(design)
     link, posterior = link or next(iter(stated), None), idata["posterior"].to_dataset()
+    links = [part for part in (link, *stated) if part is not None]
+    if len({part.complete for part in links}) > 1:
+        raise LCMError("Some links give invalidity and others only its range. Compare each kind in a call of its own.")
+    for part in links:
+        Basis.of(posterior, part)  # refuses one that the fit contradicts
     results, tasks = {BASELINE: summarised(posterior, link, ci_prob, "fit")}, {}
     for number, (name, design) in enumerate(designs.items()):
         own, unchanged = chosen[name].get("link", link), chosen[name].keys() <= {"link"}

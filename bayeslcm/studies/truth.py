@@ -14,13 +14,17 @@ from bayeslcm.data.patterns import Patterns
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing, require_whole
 from bayeslcm.likelihood.rows import Rows, binary_patterns, choose
+from bayeslcm.model.description import LINK
 from bayeslcm.model.design import Design, without_results
 from bayeslcm.model.layout import distinct, locate
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import quantities
 from bayeslcm.model.stated import stated_values
+from bayeslcm.model.tree import DRAWS
 from bayeslcm.seeds import as_seed
+from bayeslcm.theory.latent import Latent
 from bayeslcm.theory.link import Link
+from bayeslcm.theory.linked import Linked
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,6 +61,10 @@ class Truth:
             raise LCMError("A truth is a Model, then a dictionary of parameter values, and optionally link=Link(...).")
         if self.model.gold:
             raise LCMError("Simulate from the model without gold, and give link=Link(...) to get the true class.")
+        if self.link and (not self.link.complete or self.link.direct is not None):
+            raise LCMError(
+                "A truth's link must settle both sides, with numbers or distributions, and name no direct classifier."
+            )
 
     def _labels(self, names: Sequence[str], prefix: str) -> list[Any]:
         for given in (self.parameters[name] for name in names if name in self.parameters):
@@ -104,6 +112,16 @@ class Truth:
     def quantities(self) -> xr.Dataset:
         """The true value of everything that a fit reports."""
         return quantities(self.design, self.values, ())
+
+    def misplaced(self, rng: np.random.Generator) -> tuple[float, float]:
+        """One draw of P(V = 1 | U = 0) and P(V = 0 | U = 1)."""
+        if self.link is None:
+            return 0, 0
+        linked = Linked.of(Latent.of(self.quantities.expand_dims(DRAWS)), self.link, rng)
+        missed, spurious = linked.misplaced(linked.low).values()
+        if missed.size > 1:
+            raise LCMError(f"State a panel's link as {' and '.join(LINK)}.")
+        return missed.item(), spurious.item()
 
     def changed(self, name: str, label: str | None, value: float) -> "Truth":
         """With one parameter, or one element of it, set to `value`."""
@@ -222,7 +240,7 @@ def simulate(
         frame, group = truth._frame[0].iloc[row], design.rows.group[design.row_of[row]]
     blank = Patterns.from_dense(np.zeros((len(group), len(names)), np.int8))
     latent, results = design.distribution(values).sample(Rows(blank, group, np.ones(len(group))), rng)
-    missed, spurious = truth.link.draw(1, rng)[:, 0] if truth.link else (0, 0)
+    missed, spurious = truth.misplaced(rng)
     true = (rng.random(latent.shape) < np.where(latent, 1 - spurious, missed)).astype(np.int8)
     suffixes = [f"@{wave}" for wave in truth.quantities["wave"].to_numpy()] if design.variant.panel else [""]
     columns = [*names, *(f"{name}{suffix}" for name in "UV" for suffix in suffixes)]

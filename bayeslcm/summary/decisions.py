@@ -80,11 +80,8 @@ def combine(idata: xr.DataTree, classifiers: Sequence[str], *, ci_prob: float = 
     )
 
 
-def contrast(idata: Any, quantity: str, first: Any, second: Any, *, ci_prob: float = 0.95) -> Table:
-    """`first` minus `second`, with the probability that the difference is positive.
-
-    They are two classifiers if `quantity` is a rate, and two populations (or waves) if it is "prevalence".
-    """
+def latent_contrast(idata: Any, quantity: str, first: Any, second: Any, ci_prob: float) -> pd.DataFrame:
+    """`contrast`'s columns against the latent class."""
     posterior, pair = posterior_of(idata), [label(first), label(second)]
     if quantity not in ("alpha", "beta", "sensitivity", "specificity", "prevalence"):
         raise LCMError(f"quantity must be alpha, beta, sensitivity, specificity or prevalence, not {quantity!r}.")
@@ -97,6 +94,6 @@ def contrast(idata: Any, quantity: str, first: Any, second: Any, *, ci_prob: flo
             )
             difference = difference.expand_dims(contrast=[f"{quantity}: {pair[0]} - {pair[1]}"])
             columns = describe(difference, ci_prob) | {"p_positive": (difference > 0).mean(DRAWS)}
-            return publish(pd.DataFrame(as_frame(columns, ["contrast"], xr.Dataset())), idata, ci_prob)
+            return as_frame(columns, ["contrast"], xr.Dataset())
     choices = listing(name for *_, names in labelled for name in names) or "nothing: the model has no populations"
     raise LCMError(f"Cannot contrast the {quantity} of {listing(pair)}. Choose two from {choices}.")

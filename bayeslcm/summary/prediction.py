@@ -1,5 +1,6 @@
-"""`predict`."""
+"""Each case's probability of the positive latent class."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 from difflib import get_close_matches
 from typing import Any
@@ -16,8 +17,7 @@ from bayeslcm.data.table import tidy
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.design import CHUNK, Design
 from bayeslcm.model.tree import Fitted
-from bayeslcm.results import Table, tails
-from bayeslcm.summary.draws import publish
+from bayeslcm.results import tails
 
 MOST_EVALUATIONS = 40_000_000  # rows times draws; beyond, fewer draws, down to FEWEST_DRAWS
 FEWEST_DRAWS = 500
@@ -67,41 +67,40 @@ def _as_fitted(design: Design, data: Any) -> Ratings:
     return replace(data, classifiers=names, patterns=Patterns.from_entries(len(old), old.row, classifier, old.result))
 
 
-def predict(idata: xr.DataTree, data: Ratings | pd.DataFrame | None = None, *, ci_prob: float = 0.95) -> Table:
-    """Each case's probability of being in the positive latent class, in the order and with the labels of the input.
+def design_for(fitted: Fitted, data: Ratings | pd.DataFrame | None) -> Design:
+    """Of new cases, or else of the fitted ones."""
+    return fitted.design if data is None else fitted.design.for_cases(_as_fitted(fitted.design, data))
 
-    Parameters
-    ----------
-    idata : xarray.DataTree
-    data : Ratings or DataFrame, optional
-        The fitted cases by default. New cases need the model's populations and covariates, but not every classifier.
-        A DataFrame is read with the coding of the fitted data.
-    ci_prob : float
 
-    Returns
-    -------
-    DataFrame
-        `probability` (the posterior mean), `lower` and `upper`. A panel has a row for each case and wave.
-    """
-    fitted, ends = Fitted.of(idata), tails(ci_prob)
-    design = fitted.design if data is None else fitted.design.for_cases(_as_fitted(fitted.design, data))
-    values, pieces = fitted.thinned(max(FEWEST_DRAWS, MOST_EVALUATIONS // len(design.rows))), []
-    waves = idata["posterior"].coords.get("wave")
-    per_row = len(values) * (1 if waves is None else len(waves))
-    for rows in np.array_split(np.arange(len(design.rows)), 1 + len(design.rows) * per_row // (10 * CHUNK)):
-        positive = np.ascontiguousarray(design.evaluate(values, design.rows.take(rows))[1].transpose(1, 2, 0))
-        pieces.append(np.stack([positive.mean(-1), *np.quantile(positive, ends, axis=-1)], axis=-1))
-    by_row = np.concatenate([*pieces, np.full_like(pieces[0][:1], np.nan)])  # a row in no group has place -1
-    index = design.data.columns.index
+def latent_chances(fitted: Fitted, design: Design) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """The design's rows in pieces, each with P(U = 1 | results) by (row, wave, thinned draw)."""
+    values = fitted.thinned(max(FEWEST_DRAWS, MOST_EVALUATIONS // len(design.rows)))
+    per_row = len(values) * (len(design.layout.classifiers) if design.variant.panel else 1)
+    pieces = min(len(design.rows), 1 + len(design.rows) * per_row // (10 * CHUNK))
+    for rows in np.array_split(np.arange(len(design.rows)), pieces):
+        yield rows, np.ascontiguousarray(design.evaluate(values, design.rows.take(rows))[1].transpose(1, 2, 0))
+
+
+def by_input_row(design: Design, pieces: list[np.ndarray]) -> np.ndarray:
+    """From values for the design's rows. An input row in no group has place -1, and gets NaN."""
+    return np.concatenate([*pieces, np.full_like(pieces[0][:1], np.nan)])[design.row_of]
+
+
+def latent_table(idata: xr.DataTree, fitted: Fitted, design: Design, ci_prob: float) -> tuple[pd.DataFrame, list[str]]:
+    """`predict`'s columns against the latent class, and their notes."""
+    ends = tails(ci_prob)
+    pieces = [
+        np.stack([positive.mean(-1), *np.quantile(positive, ends, axis=-1)], axis=-1)
+        for _, positive in latent_chances(fitted, design)
+    ]
+    index, waves = design.data.columns.index, idata["posterior"].coords.get("wave")
     if waves is not None:
         index = pd.MultiIndex.from_product([index, waves.to_numpy()], names=[index.name, "wave"])
-    frame = pd.DataFrame(by_row[design.row_of].reshape(-1, 3), index, ["probability", "lower", "upper"])
+    frame = pd.DataFrame(by_input_row(design, pieces).reshape(-1, 3), index, ["probability", "lower", "upper"])
     notes = []
-    if data is not None:
+    if design is not fitted.design:
         used = [design.layout.classifiers[j] for j in np.unique(design.rows.patterns.classifier)]
         notes.append(f"Predicted for {len(design.row_of):,} new row(s), from {listing(used)}.")
-    if design.data.gold is not None and not design.model.gold:
-        notes.append("These are chances of the latent class, from the results alone: the gold standard is not used.")
     if frame.isna().any(axis=None):
         notes.append("NaN marks a row that the model calls impossible, or a population without cases.")
-    return publish(frame, idata, ci_prob, notes)
+    return frame, notes

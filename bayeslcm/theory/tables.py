@@ -1,7 +1,5 @@
 """`invalidity` and `extents`."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
@@ -10,73 +8,74 @@ from bayeslcm.model.description import LINK
 from bayeslcm.model.tree import DRAWS
 from bayeslcm.results import Table, tails
 from bayeslcm.summary.draws import By, as_frame, describe, publish, quantile
-from bayeslcm.theory.draws import invalidity_draws
-from bayeslcm.theory.link import Link
+from bayeslcm.theory.basis import Basis, Draws
+from bayeslcm.theory.draws import draws_on, settled
+from bayeslcm.theory.latent import side
+from bayeslcm.theory.link import SHARES, Link
 
 SIGN = "Invalidity is the latent rate minus the true rate: negative means that the model flatters the classifier."
-ASSUMES = "Assumes that, given the latent class, the results and covariates say nothing more about the true class"
-LINK_COLUMNS = (*LINK, "latent_positive_given_false", "latent_negative_given_true")
+ASSUMED_OPTIMISM = "p_optimism follows from that assumption; it is no evidence for it."
+
+
+def describe_range(
+    name: str, low: xr.DataArray, high: xr.DataArray, ci_prob: float, exact: bool = False
+) -> dict[str, xr.DataArray]:
+    """As columns: an interval that holds the whole range, and the median where the range is a point."""
+    lower, upper = tails(ci_prob)
+    return {
+        name: quantile(settled(low, high), 0.5, exact),
+        f"{name}_lower": quantile(low, lower, exact),
+        f"{name}_upper": quantile(high, upper, exact),
+    }
 
 
 def invalidity(
-    idata: Any, link: Link | None = None, *, by: By = None, ci_prob: float = 0.95, random_seed: int | None = None
+    idata: Draws, link: Link | None = None, *, by: By = None, ci_prob: float = 0.95, random_seed: int | None = None
 ) -> Table:
     """How far each latent error rate may be from the true one.
 
-    Without a link or gold cases, the interval holds the whole range that the theory allows with at least `ci_prob`.
-    With either, it is an ordinary credible interval. The arguments are those of `invalidity_draws`.
+    Where a rate is left a range, the interval holds the whole range with at least `ci_prob`. Where a link or gold
+    cases settle it, it is an ordinary credible interval. The arguments are those of `invalidity_draws`.
 
     Returns
     -------
     DataFrame
         By classifier and error: `latent_rate` (the median), intervals on invalidity and on the true rate,
         `proposition2` (the upper credible limit of the published bound), and the probabilities of conditions (4)
-        and (9) and of optimism. With a link or gold cases, medians and the true prevalence too.
+        and (9) and, given the assumptions, of optimism. With a link or gold cases, medians (NaN for a range) and the
+        true prevalence too.
 
     References
     ----------
     Spencer (2009), When do latent class models overstate accuracy for binary classifiers? Working paper.
     """
-    low, high = tails(ci_prob)
-    draws = invalidity_draws(idata, link, by=by, random_seed=random_seed)
-    latent, bound = draws["latent_rate"], draws["proposition2"]
+    return invalidity_on(Basis.of(idata, link, by, random_seed), ci_prob)
+
+
+def invalidity_on(basis: Basis, ci_prob: float) -> Table:
+    draws = draws_on(basis)
+    latent, least, most = draws["latent_rate"], draws["true_rate_lower"], draws["true_rate_upper"]
     columns = {"latent_rate": quantile(latent, 0.5)}
-    if "invalidity" in draws:
-        for name in ("invalidity", "true_rate"):
-            columns |= describe(draws[name], ci_prob, name)
-    else:
-        columns |= {
-            "invalidity_lower": quantile(draws["lower"], low),
-            "invalidity_upper": quantile(draws["upper"], high),
-        }
-        columns["true_rate_lower"] = quantile(latent - draws["upper"], low)
-        columns["true_rate_upper"] = quantile(latent - draws["lower"], high)
-    known = bound.notnull().any(DRAWS)
+    columns |= describe_range("invalidity", latent - most, latent - least, ci_prob)
+    columns |= describe_range("true_rate", least, most, ci_prob)
+
+    known = draws["proposition2"].notnull().any(DRAWS)
+    bound = draws["proposition2"].where(known, 0).reduce(np.nanquantile, DRAWS, q=tails(ci_prob)[1])
     columns |= {
-        "proposition2": bound.where(known, 0).reduce(np.nanquantile, DRAWS, q=high).where(known),
+        "proposition2": bound.where(known),
         "p_condition4": (draws["youden"] >= 0).mean(DRAWS),
         "p_condition9": draws["condition9"].mean(DRAWS, skipna=False),
-        "p_optimism": (draws.get("invalidity", draws["upper"]) <= 0).mean(DRAWS),
+        "p_optimism": (latent <= least).mean(DRAWS),
     }
-    if "true_prevalence" in draws:
-        columns |= describe(draws["true_prevalence"], ci_prob, "true_prevalence")
-    columns |= {name: quantile(draws[name], 0.5) for name in LINK_COLUMNS if name in draws}
-    return publish(
-        as_frame(columns, ["classifier", "error"], draws),
-        idata,
-        ci_prob,
-        [SIGN, *_assumptions(draws), *_bound_notes(draws)],
-    )
+    if basis.source != "bounds":
+        ends = draws["true_prevalence_lower"], draws["true_prevalence_upper"]
+        columns |= describe_range("true_prevalence", *ends, ci_prob)
+    columns |= {name: quantile(draws[name], 0.5) for name in (*LINK, *SHARES.values()) if name in draws}
+    for name in {"invalidity", "true_rate", "true_prevalence"} - draws.keys():
+        columns.pop(name, None)
 
-
-def _assumptions(draws: xr.Dataset) -> list[str]:
-    if draws.attrs["source"] == "gold":
-        return draws.attrs["notes"]
-    if draws.attrs["source"] == "link":
-        if not any(draws[name].any() for name in LINK):
-            return ["The latent class is taken to be the true class, so invalidity is zero by assumption."]
-        return [f"{ASSUMES}, and that the link between them, as stated or estimated, holds for all cases."]
-    return [f"{ASSUMES}, and that the two classes are positively associated."]
+    notes = [SIGN, *basis.notes(), *[ASSUMED_OPTIMISM] * (basis.source != "gold"), *_bound_notes(draws)]
+    return publish(as_frame(columns, ["classifier", "error"], draws), basis.idata, ci_prob, notes)
 
 
 def _bound_notes(draws: xr.Dataset) -> list[str]:
@@ -91,20 +90,23 @@ def _bound_notes(draws: xr.Dataset) -> list[str]:
 
 
 def extents(
-    idata: Any, link: Link | None = None, *, by: By = None, ci_prob: float = 0.95, random_seed: int | None = None
+    idata: Draws, link: Link | None = None, *, by: By = None, ci_prob: float = 0.95, random_seed: int | None = None
 ) -> Table:
     """The shares of all cases that are type I and type II errors, and the Blackstone ratio, type II to type I.
 
-    They are given against the latent class and, with a link or gold cases, against the true class.
+    They are given against the latent class and, with a link or gold cases, against the true class. What a link
+    leaves open has an interval that holds its whole range, and no median.
     """
-    draws = invalidity_draws(idata, link, by=by, random_seed=random_seed)
-    columns: dict[str, xr.DataArray] = {}
-    for side in ("latent", "true") if "true_rate" in draws else ("latent",):
-        rate, prevalence = draws[f"{side}_rate"], draws[f"{side}_prevalence"]
-        first = (1 - prevalence) * rate.sel(error="alpha", drop=True)
-        second = prevalence * rate.sel(error="beta", drop=True)
-        parts = xr.Dataset({"type_I": first, "type_II": second, "ratio": second / first})
-        columns |= describe(parts.to_dataarray("quantity"), ci_prob, side, exact=True)
-    unlinked = ["True extents can lie on either side of these. They need a Link or gold-standard cases."]
-    notes = _assumptions(draws) if "true_rate" in draws else unlinked
-    return publish(as_frame(columns, ["classifier", "quantity"], draws), idata, ci_prob, notes)
+    basis = Basis.of(idata, link, by, random_seed)
+    columns = describe(_extents(basis.latent.rate, basis.latent.prevalence), ci_prob, "latent", exact=True)
+    notes = ["True extents can lie on either side of these. They need a Link or gold-standard cases."]
+    if basis.source != "bounds":
+        ends = basis.span(lambda truth: _extents(truth["true_rate"], truth["true_prevalence"]))
+        columns |= describe_range("true", *ends, ci_prob, exact=True)
+        notes = basis.notes()
+    return publish(as_frame(columns, ["classifier", "quantity"], basis.rates), idata, ci_prob, notes)
+
+
+def _extents(rate: xr.DataArray, prevalence: xr.DataArray) -> xr.DataArray:
+    first, second = (1 - prevalence) * side(rate, "alpha"), prevalence * side(rate, "beta")
+    return xr.Dataset({"type_I": first, "type_II": second, "ratio": second / first}).to_dataarray("quantity")

@@ -1,23 +1,27 @@
 """What is left of optimism when the results, or the covariates, know more about the truth than the latent class."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
 from typing import Any
 
 import numpy as np
 import xarray as xr
 
 from bayeslcm.errors import LCMError
-from bayeslcm.model.description import LINK
 from bayeslcm.model.quantities import over_draws
 from bayeslcm.model.tree import DRAWS, Fitted
 from bayeslcm.results import Table, tails
 from bayeslcm.summary.draws import as_frame, describe, publish, quantile
-from bayeslcm.theory.draws import invalidity_draws
-from bayeslcm.theory.link import Link
+from bayeslcm.theory.basis import Basis
+from bayeslcm.theory.link import Link, by_error
+from bayeslcm.theory.linked import Linked
 from bayeslcm.variants.base import Rates
 
 ATOMS = 128  # covariate rows beyond this are merged with their neighbours in rank
 MOST_SORTED = 100_000_000  # draws times rates; beyond, the covariates' distribution is taken from fewer draws
+GRID = 9  # values tried on each side that a link leaves open, for the bounds can peak between its ends
+INSIDE = 1e-6  # of its range, since a true class is empty at the far end
 RELAXED = {
     "results": "conditions (5) and (7) fail: within a latent class, a result",
     "covariates": "condition (8) fails: within a latent class, the covariates",
@@ -74,51 +78,68 @@ def tipping_draws(
         )
     if relax not in RELAXED:
         raise LCMError(f"relax must be 'results' or 'covariates', not {relax!r}.")
-    draws = invalidity_draws(idata, link, random_seed=random_seed)
-    if draws.attrs["source"] != "link":
+    basis = Basis.of(idata, link, random_seed=random_seed)
+    if not basis.has_link:
         raise LCMError("A tipping point needs a Link, or a fit with gold='indicator' that estimates one.")
-    like = draws["latent_rate"].transpose(*DRAWS, "classifier", "error")
+    atoms = _covariate_atoms(Fitted.of(idata)) if relax == "covariates" else None
 
-    def flat(part: xr.DataArray) -> np.ndarray:
-        return part.broadcast_like(like).transpose(*like.dims).to_numpy().reshape(-1, *like.shape[2:])
+    linked, like = basis.linked, basis.latent.rate.transpose(*DRAWS, "classifier", "error")
+    inside = replace(linked, high=linked.high - INSIDE * (linked.high - linked.low))
 
-    def pair(part: xr.DataArray) -> np.ndarray:
-        """For class 0 and class 1, from a probability of class 1."""
-        return flat(part) * [-1, 1] + [1, 0]
+    corners = (_Relaxed(inside, shares, atoms).tipping_point() for shares in inside.shares())
+    point, lower, upper = reduce(np.minimum, corners), np.ones(1), np.zeros(1)
+    for shares in inside.shares(GRID):
+        relaxed = _Relaxed(inside, shares, atoms)
+        lower = np.minimum(lower, [relaxed.true_rate(size, 1) for size in gammas])
+        upper = np.maximum(upper, [relaxed.true_rate(size, -1) for size in gammas])
 
-    v = np.stack([flat(draws[LINK[0]])[..., 0], 1 - flat(draws[LINK[1]])[..., 0]], axis=-1)
-    classes, truths, true_rate = (
-        pair(draws["latent_prevalence"]),
-        pair(draws["true_prevalence"]),
-        flat(draws["true_rate"]),
-    )
-    p = flat(like) * [1, -1] + [0, 1]
-    score, weight = (
-        (np.array([1.0, 0.0]), np.stack([p, 1 - p], -1)) if relax == "results" else _covariate_atoms(Fitted.of(idata))
-    )
+    ends = {"lower": lower, "upper": upper}
+    found = xr.Dataset({name: (("gamma", *like.dims), end.reshape(-1, *like.shape)) for name, end in ends.items()})
+    found = found.assign(tipping_point=like.copy(data=point.reshape(like.shape)), latent_rate=like)
+    not_direct = [name != linked.link.direct for name in basis.latent.names]
+    return found.isel(classifier=not_direct).assign_coords(gamma=gammas.astype(float)).transpose(..., "gamma")
 
-    bounds = {step: covariance_bound(score[..., ::step], weight[..., ::step], v) for step in (1, -1)}
 
-    def extreme(inverse_gamma: Any, step: int) -> np.ndarray:
-        parts = classes * bounds[step](inverse_gamma)
+class _Relaxed:
+    """One value of the link with its assumption relaxed. Arrays are by (draw, classifier, error or class)."""
+
+    def __init__(self, linked: Linked, shares: xr.DataArray, atoms: tuple[np.ndarray, np.ndarray] | None) -> None:
+        """Without the covariates' `atoms`, the results themselves are the atoms."""
+        latent = linked.latent
+        like = latent.rate.transpose(*DRAWS, "classifier", "error")
+
+        def flat(part: xr.DataArray) -> np.ndarray:
+            return part.broadcast_like(like).transpose(*like.dims).to_numpy().reshape(-1, *like.shape[2:])
+
+        self.latent_rate, self.assumed_rate = flat(like), flat(latent.true_rate(shares))
+        self.classes = flat(latent.prevalence) * [-1, 1] + [1, 0]
+        self.truths = flat(latent.true_prevalence(shares)) * [-1, 1] + [1, 0]
+        missed, spurious = linked.misplaced(shares).values()
+        truly_positive = flat(by_error(missed, 1 - spurious)).clip(0, 1)
+        p = self.latent_rate * [1, -1] + [0, 1]
+        score, weight = atoms or (np.array([1.0, 0.0]), np.stack([p, 1 - p], -1))
+        self.bounds = {
+            step: covariance_bound(score[..., ::step], weight[..., ::step], truly_positive) for step in (1, -1)
+        }
+
+    def covariance(self, inverse_gamma: float | np.ndarray, step: int) -> np.ndarray:
+        """Of the result and V within the latent classes: the largest for a `step` of 1, and the smallest for -1."""
+        parts = self.classes * self.bounds[step](inverse_gamma)
         return parts[..., :1] + parts[..., 1:]
 
-    slack, points = (true_rate - flat(like)) * truths, []  # optimism lasts while the covariance is below this
-    for allowed in np.split(slack, 2, axis=-1):
-        safe, unsafe = np.ones_like(allowed), np.zeros_like(allowed)
-        for _ in range(24):
-            holds = extreme(middle := (safe + unsafe) / 2, 1) <= allowed
-            safe, unsafe = np.where(holds, middle, safe), np.where(holds, unsafe, middle)
-        points.append(np.where(extreme(0.0, 1) <= allowed, np.inf, 1 / safe))
-    ends = {
-        name: [true_rate - extreme(1 / size, step) / np.maximum(truths, 1e-300) for size in gammas]
-        for name, step in (("lower", 1), ("upper", -1))
-    }
-    found = xr.Dataset(
-        {name: (("gamma", *like.dims), np.reshape(part, (-1, *like.shape))) for name, part in ends.items()}
-    )
-    found["tipping_point"] = like.copy(data=np.concatenate(points, axis=-1).reshape(like.shape))
-    return found.assign(latent_rate=like).assign_coords(gamma=gammas.astype(float)).transpose(..., "gamma")
+    def true_rate(self, gamma: float, step: int) -> np.ndarray:
+        return (self.assumed_rate - self.covariance(1 / gamma, step) / np.maximum(self.truths, 1e-300)).clip(0, 1)
+
+    def tipping_point(self) -> np.ndarray:
+        """By bisection on 1 / Gamma. Optimism lasts while the covariance is below the slack."""
+        slack, points = (self.assumed_rate - self.latent_rate) * self.truths, []
+        for allowed in np.split(slack, 2, axis=-1):
+            safe, unsafe = np.ones_like(allowed), np.zeros_like(allowed)
+            for _ in range(24):
+                holds = self.covariance(middle := (safe + unsafe) / 2, 1) <= allowed
+                safe, unsafe = np.where(holds, middle, safe), np.where(holds, unsafe, middle)
+            points.append(np.where(self.covariance(0.0, 1) <= allowed, np.inf, 1 / safe))
+        return np.concatenate(points, axis=-1)
 
 
 def tipping_point(
@@ -131,7 +152,8 @@ def tipping_point(
     ----------
     idata : xarray.DataTree or xarray.Dataset
     link : Link
-        Not needed if the model estimates it.
+        Not needed if the model estimates it. Over what it leaves open, the bounds are the widest on a grid of links,
+        which can fall short of the widest of all by about 0.005.
     gamma : float or list of float
         Within a latent class, the odds of being truly positive may be this many times higher or lower.
     relax : {"results", "covariates"}
@@ -153,4 +175,7 @@ def tipping_point(
         **describe(draws["tipping_point"], ci_prob, "tipping_point", exact=True),
     }
     note = f"Supposes that {RELAXED[relax]} may move the odds of being truly positive by up to a factor gamma."
-    return publish(as_frame(columns, ["classifier", "error", "gamma"], draws), idata, ci_prob, [note])
+    notes = [note]
+    if link is not None and link.direct is not None:
+        notes.append(f"{link.direct!r} is left out: being direct, it is not taken to meet those conditions.")
+    return publish(as_frame(columns, ["classifier", "error", "gamma"], draws), idata, ci_prob, notes)

@@ -48,7 +48,7 @@ def report(tmp_path):
 def test_a_sound_fit(report):
     idata = example("hui_walter_1980")
     parts = report(idata, target="Tuberculosis infection", ci_prob=0.9)
-    assert " ".join(parts) == "findings data model target priors estimates invalidity checks methods versions"
+    assert " ".join(parts) == "findings accuracy data model target priors estimates invalidity checks methods versions"
     median, lower, upper = lcm.error_rates(idata, ci_prob=0.9).loc["tine", "sensitivity"].iloc[:3]
     assert f"'tine' has sensitivity {median:.1%} ({lower:.1%} to {upper:.1%})" in parts["findings"]
     assert f"{median:.3f} ({lower:.3f} to {upper:.3f})" in parts["estimates"]
@@ -103,7 +103,9 @@ def test_a_comparison_and_a_link(report):
     comparison = lcm.compare(fits)
     parts = report(fits["mixture"], comparison=comparison, link=LINK, description="SIMULATED cases.")
     assert f"'{comparison.index[0]}' predicts left-out cases best" in parts["findings"]
-    assert "understates 8 and overstates 0 of the 8" in parts["findings"]
+    true = lcm.true_accuracy(fits["mixture"], LINK).loc[("test1", "sensitivity"), "true"]
+    assert f"Against the truth, 'test1' has sensitivity {true:.1%}" in parts["findings"]
+    assert "understates" not in parts["findings"] and "optimism" not in parts["invalidity"]
     assert "Truly negative, among the positive latent class 0.100" in parts["invalidity"]
     assert "SIMULATED cases." in parts["methods"]
 
