@@ -10,6 +10,7 @@ from bayeslcm.errors import LCMError
 # A leading zero, or more digits than a float holds, marks a label.
 NUMBER = r"[+-]?((0|[1-9][0-9]{0,14}|[1-9][0-9]{0,2}([, '][0-9]{3})+)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?"
 SWAP_MARKS = str.maketrans(".,", ",.")
+MOST_LABELS = 100_000  # in a row and all distinct, they are IDs that nobody typed
 THOUSANDS = r"[+-]?[1-9][0-9]{0,2}[.,][0-9]{3}"
 MOST_CASES = 2**53  # whole numbers are exact in floating point up to here
 NO_WEIGHTS = "Survey weights are not supported: used as counts, they give wrong intervals."
@@ -20,7 +21,8 @@ def read_column(table: Table, name: str) -> pd.Series:
     column = table.frame[name]
     if table.lines is None:
         if pd.api.types.infer_dtype(column) == "string":
-            column = column.map({text: tidy(text) or None for text in column.dropna().unique()})
+            untidy = column[column.str.contains(r"^\s|\s$|^$|[^ -~]", na=False)].unique()
+            column = column.mask(column.isin(untidy), column.map({text: tidy(text) or None for text in untidy}))
         return column.infer_objects()
     codes, levels = pd.factorize(column)
     text = pd.Series(np.asarray(levels), dtype="str")
@@ -59,6 +61,8 @@ def _as_numbers(text: pd.Series, table: Table, name: str) -> pd.Series | None:
 def settle_labels(table: Table, column: pd.Series, merge: bool) -> pd.Series:
     """Merge labels such as North, NORTH and "North." under the commonest, or else doubt their column."""
     if not pd.api.types.is_string_dtype(column.cat.categories if column.dtype == "category" else column):
+        return column
+    if not merge and len(column) > MOST_LABELS and column.head(MOST_LABELS).is_unique:
         return column
     labels = column.value_counts().loc[lambda times: times > 0].index.astype("str").to_series()
     keys = labels.str.normalize("NFKC").str.casefold().str.replace(r"\s+", " ", regex=True).str.strip(" .")

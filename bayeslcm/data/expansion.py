@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeslcm.data.columns import read_counts
-from bayeslcm.data.roles import check_roles
+from bayeslcm.data.roles import Roles, check_roles
 from bayeslcm.data.table import Table, as_list, first, tidy
 from bayeslcm.errors import LCMError, listing
 
@@ -17,19 +17,20 @@ COUNT = "cases in the cell"
 
 
 def expand_cells(
-    table: Table, cells: Mapping[str, Sequence[int | None]] | Sequence[str], classifiers: list[str], count: str | None
-) -> tuple[Table, list[str], str]:
-    """A pattern table with a row for each row and cell, its classifiers, and its column of counts."""
+    table: Table, cells: Mapping[str, Sequence[int | None]] | Sequence[str], roles: Roles
+) -> tuple[Table, Roles]:
+    """A pattern table with a row for each row and cell, and the roles of its new columns."""
     if not isinstance(cells, Mapping):
         if sorted(tidy(name).casefold() for name in as_list(cells)) != sorted(TWO_BY_TWO):
             raise LCMError(
                 "cells lists TP, FP, FN and TN, or gives each column's results: cells={'both': (1, 1), ...}."
             )
         cells = {name: TWO_BY_TWO[tidy(name).casefold()] for name in cells}
-    patterns, classifiers = {tidy(name): as_list(pattern) for name, pattern in cells.items()}, classifiers or TWO_TESTS
+    patterns = {tidy(name): as_list(pattern) for name, pattern in cells.items()}
+    classifiers = roles.classifiers or TWO_TESTS
     if not patterns or any(len(row) != len(classifiers) or {*row} - {0, 1, None} for row in patterns.values()):
         raise LCMError(f"In cells, give each column a 0 or a 1 for each of the classifiers {listing(classifiers)}.")
-    if count is not None or any(name in table.frame for name in classifiers):
+    if "count" in roles.single or any(name in table.frame for name in classifiers):
         raise LCMError("With cells, leave out count, and give the classifiers names that no column has.")
     table = table.respelled(list(patterns))
     check_roles(table, {"cells": list(patterns)})
@@ -40,7 +41,7 @@ def expand_cells(
     table = table.take(row)
     described = table.frame.drop(columns=list(patterns)).reset_index(drop=True)
     frame = pd.concat([described, results, pd.Series(counts.ravel(), name=COUNT)], axis=1)
-    return replace(table, frame=frame), classifiers, COUNT
+    return replace(table, frame=frame), replace(roles, classifiers=classifiers, single=roles.single | {"count": COUNT})
 
 
 def expand_lists(table: Table, names: Sequence[str]) -> Table:

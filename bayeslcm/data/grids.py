@@ -18,6 +18,7 @@ from bayeslcm.errors import LCMError, listing
 
 OPENING_ROWS = 100  # where the separator and the header are looked for
 COMMENT = r"#(?!\d|N/A)|```"
+PROSE = r"^[*†‡(]|: |( \S+){3}"
 TOTAL = r"(?i)(.* )?(sub-?)?totals?\b.*|sum:?"
 
 
@@ -98,34 +99,31 @@ def from_grid(grid: Grid, placement: Placement) -> Table:
     cells = cells.set_axis(cells.index + 1).drop(list(placement.skip_rows), errors="ignore").dropna(how="all")
     if cells.empty:
         raise LCMError("The table has no rows of data.")
-    widths = (
-        pd.Series(cells.shape[1], cells.index) if grid.widths is None else pd.Series(grid.widths, 1 + grid.cells.index)
-    )
-    widths = widths[cells.index]
-    skipped = _comments(cells, widths) & (cells.index != placement.header)
-    names, body = _header_and_body(cells[~skipped], placement.header)
+    widths = pd.Series(cells.shape[1] if grid.widths is None else grid.widths[cells.index - 1], cells.index)
+    is_comment = _comments(cells, widths) & (cells.index != placement.header)
+    names, body = _header_and_body(cells[~is_comment], placement.header)
     body = body[~_qualtrics_rows(body)]
     body = body.iloc[: len(body) - _footnotes(body)]
-    if len(body) and names.name in widths and (widths[body.index] == widths[names.name] + 1).all():
-        names = _after_row_names(names, body)
-    doubts = _ragged_rows(names, body, widths)
-    filled = [place for place in body if pd.notna(names[place]) or body[place].notna().any()]
-    frame = body[filled].set_axis([_name(names, place) for place in filled], axis=1)
-    table = Table.of(frame.reset_index(drop=True), body.index.to_numpy(), grid.decimal_comma)
-    table.doubts.update(
-        {name: doubts[place] for place, name in zip(filled, table.frame, strict=True) if place in doubts}
-    )
+    table = _as_table(_after_row_names(names, body, widths), body, widths, grid.decimal_comma)
     table.notes.extend(grid.notes)
-    if len(around := cells.index.difference(body.index).difference([names.name])):
-        table.notes.append(f"Skipped as titles, comments or footnotes: row {listing(around).replace("'", '')}.")
-    if pd.isna(names[filled[0]]) and frame.iloc[:, 0].is_unique and len(frame) > 2:
-        table.row_names.append(table.frame.columns[0])
+    if skipped := [str(line) for line in cells.index.difference(body.index) if line != names.name]:
+        shown = ", ".join(skipped[:10]) + " and more" * (len(skipped) > 10)
+        table.notes.append(f"Skipped as titles, comments or footnotes: row {shown}.")
     _refuse_totals(table)
     return table
 
 
-def _name(names: pd.Series, place: int) -> str:
-    return f"column {place + 1}" if pd.isna(names[place]) else names[place]
+def _as_table(names: pd.Series, body: pd.DataFrame, widths: pd.Series, decimal_comma: bool) -> Table:
+    ragged = _ragged_rows(names, body, widths)
+    filled = [place for place in body if pd.notna(names[place]) or body[place].notna().any()]
+    titles = [f"column {place + 1}" if pd.isna(names[place]) else names[place] for place in filled]
+    table = Table.of(body[filled].set_axis(titles, axis=1).reset_index(drop=True), body.index.to_numpy(), decimal_comma)
+    for place, name in zip(filled, table.frame, strict=True):
+        if place in ragged:
+            table.doubts[name] = ragged[place]
+    if pd.isna(names[filled[0]]) and len(body) > 2 and body[filled[0]].is_unique:
+        table.row_names.append(titles[0])
+    return table
 
 
 def _tidy_column(column: pd.Series) -> pd.Categorical:
@@ -140,7 +138,7 @@ def _comments(cells: pd.DataFrame, widths: pd.Series) -> pd.Series:
     marked = cells[0].str.match(COMMENT, na=False)
     if not marked.any() or marked.all():
         return marked & False
-    alone = cells.iloc[:, 1:].isna().all(axis=1)
+    alone = cells.iloc[:, 1:].isna().all(axis=1) & cells[0].str.contains(" ", na=False)
     return marked & (alone | (widths != widths[~marked].mode()[0]))
 
 
@@ -153,7 +151,12 @@ def _header_and_body(cells: pd.DataFrame, header: int | None) -> tuple[pd.Series
     names, body = cells.loc[top].astype(object), cells.loc[top + 1 :]
     results = [name for name in names.dropna() if spelling(name) in WORDS]
     recurring = [place for place in body if (body[place] == names[place]).any()]
-    if header is None and (len(results) == names.count() or len(recurring) > max(1, names.count() / 2)):
+    numbered = len(names) > 2 and names.tolist() == [str(place) for place in range(len(names))]
+    if (
+        header is None
+        and not numbered
+        and (len(results) == names.count() or len(recurring) > max(1, names.count() / 2))
+    ):
         raise LCMError(
             f"Row {top} holds results ({listing(names.dropna())}), not names. Pass header=False to call the columns "
             f"'column 1', 'column 2' and so on, or header={top} if these are their names."
@@ -184,18 +187,26 @@ def _qualtrics_rows(body: pd.DataFrame) -> np.ndarray:
 
 
 def _footnotes(body: pd.DataFrame) -> int:
-    """How many of the last rows are text that has nothing in common with the rows above."""
+    """How many of the last rows are prose that has nothing in common with the rows above."""
     filled = body.notna().sum(axis=1).to_numpy()
     end = len(body) - first(filled[::-1] == filled.max()) if len(body) else 0
     above, found = body.iloc[max(0, end - OPENING_ROWS) : end], 0
-    for _, row in body.iloc[end:].iloc[::-1].iterrows():
+    for line, row in body.iloc[end:].iloc[::-1].iterrows():
         cells = row.dropna()
-        shapes = {_shape(cell) for cell in above[cells.index[0]].dropna()}
-        is_prose = "a" in _shape(cells.iloc[0]) and _shape(cells.iloc[0]) not in shapes
+        text, others = cells.iloc[0], above[cells.index[0]].dropna().unique()
+        is_new = "a" in _shape(text) and _shape(text) not in map(_shape, others)
         shares = any((above[place] == cell).any() or spelling(cell) in WORDS for place, cell in cells.items())
-        if not is_prose or shares or sum(cell.isdigit() for cell in cells) > 1:
+        if not is_new or shares or sum(cell.isdigit() for cell in cells) > 1:
             break
-        found += 1
+        if re.search(PROSE, text) or line - 1 not in body.index:
+            found += 1
+        elif len(others) > 2 and len(cells) == 1:  # a column of labels, so no later step would notice
+            raise LCMError(
+                f"Row {line} holds only {text!r}. If it is a footnote, pass skip_rows=[{line}]. "
+                "If it is a case without results, write NA in one of its cells."
+            )
+        else:
+            break
     return found
 
 
@@ -204,8 +215,10 @@ def _shape(text: str) -> str:
     return re.sub(r"[^\W\d]+", "a", re.sub(r"\d+", "9", text))
 
 
-def _after_row_names(names: pd.Series, body: pd.DataFrame) -> pd.Series:
+def _after_row_names(names: pd.Series, body: pd.DataFrame, widths: pd.Series) -> pd.Series:
     """R's write.table starts each row with its name, and gives that column none."""
+    if names.name is None or body.empty or (widths[body.index] != widths[names.name] + 1).any():
+        return names
     last = names.last_valid_index()
     return names.shift(1) if body[0].is_unique and body[last + 1].notna().any() else names
 
@@ -233,5 +246,6 @@ def _refuse_totals(table: Table) -> None:
         for label in column.cat.categories[column.cat.categories.str.fullmatch(TOTAL)][:OPENING_ROWS]:
             rows = (column == label).to_numpy()
             opens_row = table.frame[rows].loc[:, :name].iloc[:, :-1].isna().all(axis=None) or "sub" in label.lower()
-            if rows.any() and opens_row and (first(rows) == len(rows) - 1 or (filled[rows] < filled.median()).all()):
+            ends_table = first(rows) == len(rows) - 1 and not re.match(r"(?i)totals? \w", label)
+            if rows.any() and opens_row and (ends_table or (filled[rows] < filled.median()).all()):
                 raise LCMError(f"{table.cell(name, first(rows))}: a row of totals is not data. {table.removal(rows)}")

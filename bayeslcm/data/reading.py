@@ -1,6 +1,7 @@
 """`read_ratings`: from a user's table to `Ratings`."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import numpy as np
 import pandas as pd
@@ -14,10 +15,12 @@ from bayeslcm.data.layouts import Items, from_long, from_panel, from_wide, limit
 from bayeslcm.data.patterns import MISSING
 from bayeslcm.data.plausibility import noting_silent_classifiers, refuse_one_way_votes, refuse_sums
 from bayeslcm.data.ratings import Ratings
-from bayeslcm.data.roles import check_roles, find_classifiers, find_count, marks_covariate, refuse_weights
+from bayeslcm.data.roles import Roles, complete_roles, find_classifiers, marks_covariate
 from bayeslcm.data.sources import load_table
-from bayeslcm.data.table import as_list, tidy
+from bayeslcm.data.table import Table, as_list, tidy
 from bayeslcm.errors import LCMError, require_whole
+
+type Columns = dict[str, pd.Series]
 
 
 def read_ratings(
@@ -110,8 +113,9 @@ def read_ratings(
     """
     _check_options(gold, gold_sampling, header, skip_rows)
     _check_layout(item=item, rater=rater, label=label, person=person, wave=wave)
-    chosen, kept, merged, exact = _names(classifiers), _names(keep), _names(merge_labels), _names(exact_labels)
-    if classifiers is not None and not chosen:
+    if (item, person) != (None, None) and (cells is not None or abstain is not None):
+        raise LCMError("cells= and abstain= are for tables with a column for each classifier, not for long data.")
+    if classifiers is not None and not _names(classifiers):
         raise LCMError("classifiers is empty. Name at least one, or leave it out.")
     single = {
         "count": count,
@@ -122,66 +126,38 @@ def read_ratings(
         "person": person,
         "wave": wave,
     }
-    role = {option: tidy(name) for option, name in single.items() if name is not None}
-    long, unit = "label" in role, role.get("item", role.get("person"))
-    if unit is not None and (cells is not None or abstain is not None):
-        raise LCMError("cells= and abstain= are for tables with a column for each classifier, not for long data.")
+    roles = Roles(
+        _names(classifiers),
+        {role: tidy(name) for role, name in single.items() if name is not None},
+        _names(keep),
+        _names(merge_labels),
+        _names(exact_labels),
+    )
 
     table = load_table(source, Placement(sheet, header, separator, as_list(skip_rows)), encoding)
-    table = table.respelled([*([] if long else chosen), *role.values(), *kept, *merged, *exact])
-    check_roles(table, {"merge_labels": merged, "exact_labels": exact})
+    table = table.respelled(roles.columns)
     if cells is not None:
-        table, chosen, role["count"] = expand_cells(table, cells, chosen, role.get("count"))
-    roles = {option: [name] for option, name in role.items()}
-    free = check_roles(table, {"classifiers": [] if long else chosen, **roles, "keep": kept})
-    free = [name for name in free if name not in (*table.row_names, *merged, *exact)]
-    if long:
-        table = expand_lists(table, [role["rater"], role["label"]])
-    elif not chosen:
-        chosen = [name for name in _names(table.frame.attrs.get("classifiers")) if name in free]
-        free = [name for name in free if name not in chosen]
-    refuse_weights(table, free)
-    if "count" not in role and (found := find_count(table, free, long=unit is not None)):
-        role["count"] = found
-        free.remove(found)
+        table, roles = expand_cells(table, cells, roles)
+    roles, free = complete_roles(table, roles)
+    if roles.long:
+        table = expand_lists(table, [roles.single["rater"], roles.single["label"]])
 
-    results = [role["label"]] if long else chosen or [name for name in free if not marks_covariate(name)]
+    results = roles.results or [name for name in free if not marks_covariate(name)]
     limit_classifiers(len(results))
-    table.refuse_doubts([*results, *role.values()])
+    table.refuse_doubts([*results, *roles.single.values()])
     absent = as_list(missing) + as_list(missing_results)
     coding = Coding.of((table.frame[name] for name in results), positive, negative, absent, abstain)
-    if not chosen and not long:
-        results = find_classifiers(table, free, coding)
-    counts = read_counts(table, role["count"]) if "count" in role else np.ones(len(table.frame), np.int64)
-    truth = read_gold(table, role["gold"], coding, gold_positive, absent) if "gold" in role else None
-    coded = {*results, role.get("count"), role.get("gold")}
-    others = {name: read_column(table, name) for name in table.frame if name not in coded}
-    others |= {name: settle_labels(table, others[name], name in merged) for name in others if name not in exact}
-    table.refuse_doubts(role.values())
-
-    if unit is None:
-        names, patterns, pattern = from_wide(table, results, coding)
-        columns = pd.DataFrame({name: column.array for name, column in others.items()}, table.frame.index)
+    results = roles.results or find_classifiers(table, free, coding)
+    truth = None if gold is None else read_gold(table, roles.single["gold"], coding, gold_positive, absent)
+    others = _other_columns(table, roles, results)
+    if roles.unit is None:
+        ratings = _by_row(table, roles, results, coding, truth, others)
     else:
-        items = Items.of(table, others.pop(unit))
-        if long:
-            names, patterns, pattern = from_long(items, others.pop(role["rater"]), role["label"], chosen, coding)
-        else:
-            names, patterns, pattern = from_panel(items, as_dates(others.pop(role["wave"]), dayfirst), results, coding)
-        columns = _columns_by_item(items, others, kept)
-        counts = items.collapse(role.get("count", unit), pd.Series(counts)).to_numpy()
-        if truth is not None:
-            known = pd.Series(truth).mask(truth == MISSING)
-            truth = items.collapse(role["gold"], known).fillna(MISSING).to_numpy(np.int8)
+        ratings = _by_item(Items.of(table, others.pop(roles.unit)), roles, results, coding, truth, others, dayfirst)
 
-    ratings = Ratings(
-        tuple(names),
-        patterns,
-        pattern,
-        counts,
-        columns,
-        truth,
-        classifiers_given=long or bool(chosen),
+    ratings = replace(
+        ratings,
+        classifiers_given=bool(roles.results),
         notes=(*table.notes, *coding.notes),
         codes={text: meaning for text, meaning in coding.meaning.items() if coding.stated and meaning != ABSTAINED},
         gold_sampling=gold_sampling,
@@ -190,11 +166,57 @@ def read_ratings(
     )
     if not ratings.cases:
         raise LCMError("There are no cases: every count is 0.")
-    if unit is None:
+    if roles.unit is None:
         refuse_sums(ratings, table)
-    if unit is None and abstain is None:
+    if roles.unit is None and abstain is None:
         refuse_one_way_votes(ratings, absent)
     return noting_silent_classifiers(ratings)
+
+
+def _other_columns(table: Table, roles: Roles, results: list[str]) -> Columns:
+    """All but results, gold and counts, with their types and labels settled."""
+    coded = {*results, roles.single.get("count"), roles.single.get("gold")}
+    columns = {name: read_column(table, name) for name in table.frame if name not in coded}
+    for name in columns.keys() - {*roles.exact}:
+        columns[name] = settle_labels(table, columns[name], merge=name in roles.merged)
+    table.refuse_doubts(roles.single.values())
+    return columns
+
+
+def _counts(table: Table, roles: Roles) -> np.ndarray:
+    return read_counts(table, roles.single["count"]) if "count" in roles.single else np.ones(len(table.frame), np.int64)
+
+
+def _by_row(
+    table: Table, roles: Roles, results: list[str], coding: Coding, truth: np.ndarray | None, others: Columns
+) -> Ratings:
+    counts = _counts(table, roles)
+    names, patterns, pattern = from_wide(table, results, coding)
+    columns = pd.DataFrame({name: column.array for name, column in others.items()}, table.frame.index)
+    return Ratings(tuple(names), patterns, pattern, counts, columns, truth)
+
+
+def _by_item(
+    items: Items,
+    roles: Roles,
+    results: list[str],
+    coding: Coding,
+    truth: np.ndarray | None,
+    others: Columns,
+    dayfirst: bool | None,
+) -> Ratings:
+    single = roles.single
+    if roles.long:
+        names, patterns, pattern = from_long(
+            items, others.pop(single["rater"]), single["label"], roles.classifiers, coding
+        )
+    else:
+        names, patterns, pattern = from_panel(items, as_dates(others.pop(single["wave"]), dayfirst), results, coding)
+    counts = items.collapse(single.get("count", ""), pd.Series(_counts(items.table, roles))).to_numpy()
+    if truth is not None:
+        known = pd.Series(truth).mask(truth == MISSING)
+        truth = items.collapse(single["gold"], known).fillna(MISSING).to_numpy(np.int8)
+    return Ratings(tuple(names), patterns, pattern, counts, _columns_by_item(items, others, roles.kept), truth)
 
 
 def _check_options(gold: str | None, gold_sampling: str | None, header: int | None, skip_rows: Sequence[int]) -> None:
@@ -220,7 +242,7 @@ def _check_layout(**options: str | None) -> None:
         )
 
 
-def _columns_by_item(items: Items, others: dict[str, pd.Series], kept: list[str]) -> pd.DataFrame:
+def _columns_by_item(items: Items, others: Columns, kept: list[str]) -> pd.DataFrame:
     """The columns that describe items. One that varies within an item is refused if the user asked for it."""
     columns = {}
     for name, column in others.items():

@@ -4,6 +4,7 @@ import math
 import re
 import warnings
 from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -11,12 +12,12 @@ import pandas as pd
 from bayeslcm.data.coding import MISSING_CODES, UNKNOWN, WORDS, Coding, spelling, tally
 from bayeslcm.data.columns import NO_WEIGHTS
 from bayeslcm.data.patterns import MISSING
-from bayeslcm.data.table import Table, factorize, first, group_rows
+from bayeslcm.data.table import Table, as_list, factorize, first, group_rows, tidy
 from bayeslcm.errors import LCMError, listing
 
 COUNT_NAMES = {"count", "freq", "frequency"}
 PERHAPS_COUNT_NAMES = {"n", "counts", "cases", "n_cases", "frequencies", "number"}
-SURPRISING_REPEATS = 1.4
+SURPRISING_REPEATS = 8  # expected pairs of equal rows; in a short table, a quarter of its rows
 SAMPLED_ROWS = 10_000
 WEIGHT_NAME = re.compile(r"weight|wght|wgt|(^|[\W_])wt|wt(\d|[\W_]|$)", re.IGNORECASE)
 BODY_WEIGHT = re.compile(r"birth|body|bmx|live|carcass|gain|loss|kg|lbs?$|gram|[\W_]g\b|^[bl]wt$", re.IGNORECASE)
@@ -27,8 +28,53 @@ NOT_A_CLASSIFIER = re.compile(
 )
 
 
-def check_roles(table: Table, roles: Mapping[str, Sequence[str]]) -> list[str]:
-    """Refuse unknown columns and second roles. Return the columns that have no role."""
+@dataclass(frozen=True)
+class Roles:
+    """The columns that the options name."""
+
+    classifiers: list[str]  # in long data, raters instead
+    single: dict[str, str]  # by option: count, gold, item, rater, label, person and wave
+    kept: list[str]
+    merged: list[str]
+    exact: list[str]
+
+    @property
+    def long(self) -> bool:
+        return "label" in self.single
+
+    @property
+    def unit(self) -> str | None:
+        """The column that says which rows belong to one case."""
+        return self.single.get("item", self.single.get("person"))
+
+    @property
+    def results(self) -> list[str]:
+        return [self.single["label"]] if self.long else self.classifiers
+
+    @property
+    def columns(self) -> list[str]:
+        return [*self.results, *self.single.values(), *self.kept, *self.merged, *self.exact]
+
+
+def complete_roles(table: Table, roles: Roles) -> tuple[Roles, list[str]]:
+    """Add the count and the classifiers that the table itself declares. Return the columns without a role, too."""
+    check_roles(table, {"merge_labels": roles.merged, "exact_labels": roles.exact})
+    single = {role: [name] for role, name in roles.single.items()}
+    check_roles(table, {"classifiers": [] if roles.long else roles.classifiers, **single, "keep": roles.kept})
+    taken = {*roles.columns, *table.row_names}
+    free = [name for name in table.frame if name not in taken]
+    if not roles.results:
+        declared = [name for name in map(tidy, as_list(table.frame.attrs.get("classifiers"))) if name in free]
+        roles, free = replace(roles, classifiers=declared), [name for name in free if name not in declared]
+    refuse_weights(table, free)
+    if "count" not in roles.single and (count := find_count(table, free, long=roles.unit is not None)):
+        roles = replace(roles, single=roles.single | {"count": count})
+        free.remove(count)
+    return roles, free
+
+
+def check_roles(table: Table, roles: Mapping[str, Sequence[str]]) -> None:
+    """Refuse unknown columns and second roles."""
     taken: dict[str, str] = {}
     for role, names in roles.items():
         for name in names:
@@ -37,7 +83,6 @@ def check_roles(table: Table, roles: Mapping[str, Sequence[str]]) -> list[str]:
             if name in taken and not taken[name] == role == "keep":
                 raise LCMError(f"Column {name!r} is named in {taken[name]} and again in {role}. A column has one role.")
             taken[name] = role
-    return [name for name in table.frame if name not in taken]
 
 
 def refuse_weights(table: Table, free: Sequence[str]) -> None:
@@ -62,8 +107,11 @@ def find_count(table: Table, free: Sequence[str], long: bool) -> str | None:
     if len(plain) == 1 and not long and _expected_repeats(table, plain[0]) is not None:
         table.notes.append(f"Column {plain[0]!r} is the count.")
         return plain[0]
-    if not named and not long:  # rows that would repeat if they were cases, and do not, are patterns
-        named = [name for name in whole if (_expected_repeats(table, name) or 0) >= SURPRISING_REPEATS]
+    if (
+        not named and not long and len(table.frame) <= SAMPLED_ROWS
+    ):  # rows that would repeat if they were cases, and do not, are patterns
+        surprising = np.clip(len(table.frame) / 4, 1.4, SURPRISING_REPEATS)
+        named = [name for name in whole if (_expected_repeats(table, name) or 0) >= surprising]
     if named:
         raise LCMError(
             f"Column {listing(named)} may hold the number of cases in each row. Pass count={named[0]!r} if it does, "

@@ -231,13 +231,17 @@ def test_a_level_named_total_is_data(read_text):
     assert is_clean(read_text(SITES.replace("North", "Total")[["site", *TESTS]].to_csv(index=False), keep=["site"]))
 
 
-@pytest.mark.parametrize("footnote", ["Source: the lab,,,,", "\n* provisional\nData: lab A, 2020", "Preliminary,,,,"])
+@pytest.mark.parametrize("footnote", ["Source: the lab,,,,", "\n* provisional\nData: lab A, 2020", "\nPreliminary,,,,"])
 def test_footnotes(read_text, footnote):
     data = read_text(WIDE.rename(index="Cow {}".format).rename_axis("id").to_csv() + footnote, classifiers=TESTS)
     assert is_clean(data) and "footnotes" in data.notes[0]
 
 
-def test_a_last_case_without_results_is_no_footnote(read_text):
+def test_a_last_row_that_may_be_a_case_is_never_dropped(read_text):
+    with pytest.raises(LCMError, match=r"'Mary Jo'.*skip_rows=\[5\].*write NA"):
+        read_text("id,a,b\nAnn,0,1\nBob,1,1\nEve,0,0\nMary Jo,,\n", classifiers=["a", "b"])
+    assert positives(read_text("a,b\n1,0\n0,1\nweak,\n", positive=[1, "weak"], negative=0)) == [2, 1]
+    assert read_text("id,a,b\n#A1,0,1\n#A2,,\n", classifiers=["a", "b"]).cases == 2
     assert read_text("id,a,b\nCow 1,0,1\nCow 2,1,1\nEwe 13,,\n", classifiers=["a", "b"]).cases == 3
 
 
