@@ -16,9 +16,11 @@ from bayeslcm.inference.search import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import flattened, quantities
-from bayeslcm.model.tree import sample_note
+from bayeslcm.model.tree import Fitted, sample_note
 from bayeslcm.results import Table, table
 from bayeslcm.seeds import as_seed
+from bayeslcm.summary.prediction import design_for, latent_table
+from bayeslcm.summary.separation import separation
 
 PROBABILITIES = ("alpha", "beta", "sensitivity", "specificity", "prevalence", "population_prevalence", "share")
 
@@ -43,6 +45,17 @@ class MaximumLikelihood:
     converged: bool
     starts_at_best: int
     notes: list[str]
+    fitted: Fitted  # the estimates, as one draw
+
+    def predict(self, data: Ratings | pd.DataFrame | None = None) -> Table:
+        """Each case's `probability` of the positive latent class at the estimates. `data` is as in `predict`."""
+        tree = xr.DataTree.from_dict({"posterior": self.estimates})
+        frame, notes = latent_table(tree, self.fitted, design_for(self.fitted, data), 0.95)
+        return table(frame[["probability"]], [*self.notes, *notes])
+
+    def entropy(self) -> Table:
+        """As `entropy`, at the estimates."""
+        return table(separation(self.fitted), self.notes)
 
     def table(self) -> Table:
         parts = {"estimate": self.estimates, "standard_error": self.standard_errors, "boundary": self.boundary}
@@ -100,4 +113,5 @@ def fit_ml(
         estimates, errors, boundary, parameters, height, g2=max(0.0, 2 * (saturated - height)), df=cells - free,
         aic=2 * (free - height), bic=float(free * np.log(data.cases) - 2 * height),
         converged=bool(best.modes.converged[0]), starts_at_best=at_best, notes=notes,
+        fitted=Fitted(design, values[None, None], 0),
     )  # fmt: skip

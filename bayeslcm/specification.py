@@ -78,17 +78,24 @@ class Analysis:
         return [Path(file) for file in (self.data_file, self.wanted.new_cases) if file is not None]
 
     def with_rivals(self, tables: Mapping[str, Any]) -> "Analysis":
-        return replace(
-            self, rivals=self.rivals | {name: _rival(self.model, name, part) for name, part in tables.items()}
-        )
+        return replace(self, rivals=self.rivals | _rivals(self.model, tables))
 
     def read_new_cases(self) -> Ratings | None:
         if self.wanted.new_cases is None:
             return None
-        reading = self.reading | {"keep": self.model.columns(self.data.classifiers)}
+        if as_list(self.reading.get("abstain")):
+            raise LCMError(
+                "New cases may be too few to show which way each classifier votes. Add them to the data and predict "
+                "for all, or recode the abstentions in both files."
+            )
+        reading: dict[str, Any] = self.reading | {"keep": self.model.columns(self.data.classifiers)}
         if not {"rater", "wave"} & reading.keys():
-            reading["classifiers"] = self.data.classifiers
+            reading |= {"classifiers": self.data.classifiers, "abstain": []}
         return read_ratings(self.wanted.new_cases, **reading)
+
+
+def _rivals(main: Model, tables: Mapping[str, Any]) -> dict[str, Model]:
+    return {name: _rival(main, name, stated) for name, stated in tables.items()}
 
 
 def _rival(main: Model, name: str, stated: Any) -> Model:
@@ -156,7 +163,9 @@ def analysis_of(plain: Mapping[str, Any], folder: Path) -> Analysis:
     wanted = _only(plain.get("report", {}), [part.name for part in fields(Wanted)], "[report]")
     if "new_cases" in wanted:
         wanted["new_cases"] = folder / str(wanted["new_cases"])
-    covariates = [name for name in _covariate_columns(model) if name not in as_list(reading.get("classifiers"))]
+    rivals = _rivals(model, plain.get("models", {}))
+    covariates = [name for part in (model, *rivals.values()) for name in _covariate_columns(part)]
+    covariates = [name for name in covariates if name not in as_list(reading.get("classifiers"))]
     reading["keep"] = [*as_list(reading.get("keep")), *covariates]
     data = read_ratings(folder / file, **reading)
     return Analysis(
@@ -167,9 +176,10 @@ def analysis_of(plain: Mapping[str, Any], folder: Path) -> Analysis:
         texts={name: plain[name] for name in TEXTS if name in plain},
         reading={name: value for name, value in reading.items() if name not in ONE_FILE_ONLY or value is False},
         wanted=Wanted(**wanted),
+        rivals=rivals,
         scenarios={name: _scenario(part) for name, part in plain.get("scenarios", {}).items()},
         data_file=folder / file,
-    ).with_rivals(plain.get("models", {}))
+    )
 
 
 def _scenario(plain: Any) -> Any:

@@ -87,7 +87,7 @@ def test_a_fit_that_does_not_converge_exits_non_zero(command, inputs, tmp_path):
 
 def test_ctrl_c_stops_a_fit_and_leaves_no_file(example_fit, inputs, tmp_path):
     example_fit("hearing")  # so that the process has nothing to compile
-    arguments = ["fit", inputs / "clean.csv", "--draws", "10000000", "--out", tmp_path / "out"]
+    arguments = ["fit", inputs / "clean.csv", "--draws", "500000", "--out", tmp_path / "out"]
     with subprocess.Popen([Path(sys.executable).with_name("bayeslcm"), *arguments], stderr=subprocess.PIPE) as process:
         while process.poll() is None and not (tmp_path / "out").exists():
             time.sleep(0.05)

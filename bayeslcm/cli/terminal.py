@@ -54,9 +54,7 @@ def all_tables(outcome: Outcome) -> dict[str, Table]:
 def as_json(idata: xr.DataTree, outcome: Outcome, texts: Mapping[str, str]) -> str:
     found: dict[str, object] = {**texts, "random_seed": int(idata.attrs["random_seed"])}
     for name, frame in all_tables(outcome).items():
-        levels = [level or "row" for level in frame.index.names]
-        for place, level in enumerate(levels):
-            levels[place] += "_level" * (level in frame.columns or level in levels[place + 1 :])
+        levels = [f"{level}_level" if level in frame.columns else level or "row" for level in frame.index.names]
         found[name] = json.loads(frame.rename_axis(levels).reset_index().to_json(orient="records", date_format="iso"))
     found["verdict"] = verdict_of(idata).word
     found["checks"] = [{"name": c.name, "status": c.status, "message": c.message} for c in verdicts(idata)]

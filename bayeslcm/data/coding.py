@@ -116,8 +116,11 @@ class Coding:
         unknown = results == UNKNOWN if rows is None else (results == UNKNOWN) & rows
         if unknown.any():
             raise LCMError(self.complaint(table, name, first(unknown)))
-        votes = np.unique(results[results > MISSING])
-        results[results == ABSTAINED] = 1 - votes[0] if len(votes) == 1 else MISSING
+        if (abstained := results == ABSTAINED).any():
+            votes = np.unique(results[results > MISSING])
+            results[abstained] = 1 - votes[0] if len(votes) == 1 else MISSING
+            meaning = {(0,): "positive", (1,): "negative"}.get(tuple(votes), "missing")
+            table.notes.append(f"An abstention of {name!r} was read as {meaning}.")
         return results
 
     def complaint(self, table: Table, name: str, position: int) -> str:

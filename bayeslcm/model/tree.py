@@ -32,7 +32,10 @@ class Fitted:
     @classmethod
     def of(cls, idata: Any) -> "Fitted":
         if not is_fit(idata):
-            raise LCMError("The first argument must be the result of fit or load. For draws from to_pymc, use attach.")
+            raise LCMError(
+                "The first argument must be the result of fit or load. For draws from to_pymc, use attach. "
+                "A result of fit_ml has its own table, predict and entropy methods."
+            )
         design = described(idata.attrs, _read_data(idata["constant_data"]))
         values = idata["parameters"]["value"].transpose(*DRAWS, "parameter")
         if list(values["parameter"].to_numpy()) != design.space.names:  # names, not positions, are the format

@@ -45,9 +45,8 @@ def _read_like(design: Design, frame: pd.DataFrame) -> Ratings:
         raise LCMError(
             f"The new cases have no column of results from {listing(names)}. Read long data with read_ratings."
         )
-    return read_ratings(
-        frame[[name for name in design.groups if name in frame]].assign(**results), classifiers=list(results)
-    )
+    covariates = [name for name in design.groups if name in frame]
+    return read_ratings(frame[covariates].assign(**results), classifiers=list(results), keep=covariates, abstain=[])
 
 
 def _as_fitted(design: Design, data: Any) -> Ratings:

@@ -43,6 +43,23 @@ def test_highest_density_intervals(example_fit):
     assert dense["interval"] == "95% highest-density"
 
 
+def test_predictions_at_the_maximum_likelihood_estimates():
+    model, data = lcm.example("hearing")
+    best = lcm.fit_ml(model, data, starts=10, random_seed=1)
+    found, prevalence = best.estimates, best.estimates["prevalence"].item()
+    positive, negative = prevalence * found["sensitivity"].prod(), (1 - prevalence) * found["alpha"].prod()
+    all_positive = best.predict(pd.DataFrame(1, [0], data.classifiers))["probability"].item()
+    assert all_positive == pytest.approx((positive / (positive + negative)).item(), abs=1e-6)
+    chance = best.predict()["probability"]
+    assert np.average(chance, weights=data.count) == pytest.approx(prevalence, abs=1e-4)
+    assert best.entropy().loc["share assigned positive", "value"] == data.count[chance > 0.5].sum() / data.cases
+
+
+def test_a_grid_of_new_cases_is_no_pattern_table(by_age):
+    grid = pd.DataFrame({"t1": [0, 0, 1, 1], "t2": [0, 1, 0, 1], "age": [30, 45, 52, 61]})
+    assert lcm.predict(by_age, grid)["probability"].is_monotonic_increasing
+
+
 def test_entropy(by_age):
     chance = lcm.predict(by_age)["probability"]
     expected = 1 + (chance * np.log2(chance) + (1 - chance) * np.log2(1 - chance)).mean()
