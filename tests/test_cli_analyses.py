@@ -88,6 +88,23 @@ def test_a_specification_with_models_and_scenarios(command, cases, tmp_path):
     assert "depends on site (as categories)" in methods and not re.search(r"[_=\[]|C\(|\(\)|'t1'", methods)
 
 
+def test_a_workbook_of_studies_becomes_a_report(command, tmp_path):
+    rng, rows = np.random.default_rng(3), []
+    for number, prevalence in enumerate(np.linspace(0.1, 0.7, 8)):
+        sick = rng.random(400) < prevalence
+        scan = rng.random(400) < np.where(sick, [0.65, 0.9][number % 2], 0.08)
+        biopsy = rng.random(400) < np.where(sick, 0.92, 0.03)
+        cells = [scan & biopsy, scan & ~biopsy, ~scan & biopsy, ~scan & ~biopsy]
+        rows.append([f"Study {number}", ["cohort", "case-control"][number % 2], *map(np.sum, cells)])
+    workbook = tmp_path / "studies.xlsx"
+    pd.DataFrame(rows, columns=["Study", "Design", "TP", "FP", "FN", "TN"]).to_excel(workbook, index=False)
+    options = "--cells TP,FP,FN,TN --population study --compare sensitivity=design --prior-sensitivity --out"
+    assert command("fit", workbook, *QUICK, *options.split(), tmp_path)[0] == 0
+    assert pd.read_csv(tmp_path / "comparison.csv")["model"][0] == "sensitivity=design"
+    assert "sensitivity=design" in section(tmp_path / "report.html", "comparison")
+    assert "Other priors" in section(tmp_path / "report.html", "sensitivity")
+
+
 def test_gold_modes(command, inputs):
     options = ["--gold", "human", "--positive", "PASS", "--gold-mode", "latent", "--json"]
     found = json.loads(command("fit", inputs / "field" / "passfail.csv", *QUICK, *options)[1])

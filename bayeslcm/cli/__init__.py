@@ -42,7 +42,7 @@ Workers = Annotated[int | None, typer.Option(help="Local threads; by default one
 Scheduler = Annotated[str | None, _text("Run on the Dask cluster at this address.", "ADDRESS")]
 Pairs = Annotated[str | None, _text("For covariance: the pairs.", "A:B,C:D")]
 Terms = Annotated[str | None, _text("For log-linear: the terms.", "U:X,A:B")]
-Compare = Annotated[str | None, _text("Also fit these variants, and compare them.", "A,B")]
+Compare = Annotated[str | None, _text("Other variants, or covariates as in sensitivity=age, to compare.", "A,B")]
 Priors = Annotated[bool, _flag("--prior-sensitivity", "Try other priors.")]
 Dependence = Annotated[bool, _flag("--dependence-sensitivity", "Try other models of dependence.")]
 LeaveOut = Annotated[str | None, _text("Refit without each classifier, population, or both.", "classifier,population")]

@@ -59,7 +59,8 @@ def saved(file: Path, given: Given) -> None:
 def _described(file: Path, given: Given) -> Analysis:
     if file.suffix.lower() != ".toml":
         data = options.data_table(given) | {"file": str(file)}
-        return analysis_of({"data": data, "model": options.model_table(given)}, Path())
+        tables = {"data": data, "model": options.model_table(given), "models": options.compared_tables(given)}
+        return analysis_of(tables, Path())
     for_rivals = ("pairs", "terms") if "compare" in given else ()
     if stated := [name for name in options.STATED_IN_A_SPECIFICATION if name in given and name not in for_rivals]:
         raise LCMError(f"A specification states its own data and model. Move {listing(stated)} into {file.name}.")

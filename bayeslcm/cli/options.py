@@ -43,12 +43,16 @@ def model_table(given: Given) -> dict[str, Any]:
         table["gold"] = given["gold_mode"]
     if "repeats" in given:
         table["repeats"] = given["repeats"]
-    for covariate in given.get("covariates", ()):
-        quantity, equals, formula = covariate.partition("=")
-        if not equals:
-            raise LCMError(f"Write --covariates as QUANTITY=FORMULA, as in 'prevalence=age + sex', not {covariate!r}.")
-        table.setdefault("covariates", {})[quantity.strip()] = formula.strip()
+    if "covariates" in given:
+        table["covariates"] = dict(map(_covariate, given["covariates"]))
     return table
+
+
+def _covariate(text: str) -> tuple[str, str]:
+    quantity, equals, formula = text.partition("=")
+    if not equals:
+        raise LCMError(f"Write --covariates as QUANTITY=FORMULA, as in 'prevalence=age + sex', not {text!r}.")
+    return quantity.strip(), formula.strip()
 
 
 def variant_table(variant: str, given: Given) -> dict[str, Any]:
@@ -63,7 +67,11 @@ def variant_table(variant: str, given: Given) -> dict[str, Any]:
 
 
 def compared_tables(given: Given) -> dict[str, dict[str, Any]]:
-    return {name: variant_table(name, given) for name in split(given["compare"])} if "compare" in given else {}
+    """Each entry of --compare is another variant, or other covariates."""
+    return {
+        entry: {"covariates": dict([_covariate(entry)])} if "=" in entry else variant_table(entry, given)
+        for entry in (split(given["compare"]) if "compare" in given else ())
+    }
 
 
 def report_table(given: Given) -> dict[str, Any]:
