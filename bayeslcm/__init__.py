@@ -35,6 +35,7 @@ _MODULES = {
     "studies.prior_draws": ["prior_predictive"],
     "studies.calibration": ["calibrate"],
     "studies.sensitivity": ["prior_sensitivity"],
+    "studies.dependence": ["dependence_sensitivity"],
     "studies.leave_out": ["leave_out"],
     "report.page": ["write_report"],
     "report.export": ["export"],

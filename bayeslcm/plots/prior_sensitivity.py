@@ -18,7 +18,7 @@ def plot_prior_sensitivity(sensitivity: Sensitivity, *, quantities: Names = None
     Parameters
     ----------
     sensitivity : Sensitivity
-        From `prior_sensitivity` or `leave_out`.
+        From `prior_sensitivity`, `dependence_sensitivity` or `leave_out`.
     quantities : list of str, optional
         Rows of its table. By default all, or of more than nine, the nine that shifted most.
 
@@ -27,13 +27,17 @@ def plot_prior_sensitivity(sensitivity: Sensitivity, *, quantities: Names = None
     matplotlib.figure.Figure
     """
     if not isinstance(sensitivity, Sensitivity):
-        raise LCMError("Pass the result of prior_sensitivity or leave_out.")
+        raise LCMError("Pass the result of prior_sensitivity, dependence_sensitivity or leave_out.")
     found = sensitivity.dataset
     names = chosen(quantities, list(sensitivity.table.index), "quantities")
     if quantities is None:
         largest = abs(found["shift"]).max("scenario").to_pandas().nlargest(MOST_PANELS).index
         names = [name for name in names if name in largest]
     scenarios = [short(name) for name in found["scenario"].to_numpy()]
+    if "fits" in found:
+        scenarios = [
+            name + " (misfits)" * (fits == "no") for name, fits in zip(scenarios, found["fits"].values, strict=True)
+        ]
     figure, axes = grid([*map(in_words, names)], 3, 0.6 + 0.17 * len(scenarios), sharey=True)
     for ax, name in zip(axes, names, strict=True):
         part = found.sel(quantity=name).to_dataframe()

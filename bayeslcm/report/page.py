@@ -55,7 +55,7 @@ def write_report(
     link : Link, optional
         As in `invalidity`.
     sensitivity : Sensitivity or dict, optional
-        From `prior_sensitivity` or `leave_out`, or several such results by title.
+        From `prior_sensitivity`, `dependence_sensitivity` or `leave_out`, or several such results by title.
     comparison : DataFrame, optional
         From `compare`.
     contrasts : DataFrame, optional
@@ -68,9 +68,15 @@ def write_report(
     """
     if not all(isinstance(part, str | None) for part in (title, target, description, source)):
         raise LCMError("title, target, description and source are text. Pass strings, or leave them out.")
-    studies = sensitivity if isinstance(sensitivity, Mapping) else {} if sensitivity is None else {"": sensitivity}
+    studies = (
+        sensitivity
+        if isinstance(sensitivity, Mapping)
+        else {}
+        if sensitivity is None
+        else {sensitivity.title: sensitivity}
+    )
     if not all(isinstance(study, Sensitivity) for study in studies.values()):
-        raise LCMError("sensitivity takes the result of prior_sensitivity or leave_out.")
+        raise LCMError("sensitivity takes the result of prior_sensitivity, dependence_sensitivity or leave_out.")
     _require_table("comparison", comparison, "elpd_loo", "compare")
     _require_table("contrasts", contrasts, "odds_ratio", "contrast_levels")
     _require_table("predictions", predictions, "probability", "predict")

@@ -191,6 +191,11 @@ def sensitivity(table: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame(columns).rename_axis("Quantity")
 
 
+def models_of_dependence(scenarios: pd.DataFrame) -> pd.DataFrame:
+    words = {"fits": "Fits the data", "shifted_most": "Shifted most", "largest_shift": "By"}
+    return scenarios[list(words)].rename(columns=words).rename_axis("Model")
+
+
 def comparison(table: pd.DataFrame) -> pd.DataFrame:
     words = {
         "elpd_loo": "Log predictive density", "elpd_diff": "Loss against the best", "dse": "Its standard error",

@@ -1,7 +1,6 @@
 """`plan_study`."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -9,31 +8,18 @@ import xarray as xr
 
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.model import Model
-from bayeslcm.results import Table, table
+from bayeslcm.model.tree import is_fit
+from bayeslcm.results import table
 from bayeslcm.seeds import as_seed
+from bayeslcm.studies.plan import Plan
 from bayeslcm.studies.replicates import tracked
 from bayeslcm.studies.simulation import simulation_study
 from bayeslcm.studies.truth import Truth
-
-
-@dataclass(frozen=True, eq=False, repr=False)
-class Plan:
-    """`required` is the sample size that reaches the wanted width, or None; `statement` says so in words."""
-
-    table: Table
-    study: xr.Dataset
-    required: int | None
-    statement: str
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return self.table._repr_html_()
+from bayeslcm.studies.verification_plan import plan_verification
 
 
 def plan_study(
-    truth: Truth,
+    truth: Truth | xr.DataTree,
     model: Model | None = None,
     *,
     width: float | None = None,
@@ -47,10 +33,13 @@ def plan_study(
 ) -> Plan:
     """Interval width and coverage against sample size, and the size at which intervals are as narrow as wanted.
 
+    Given a fit instead of a truth: how many more of its cases to verify, and with which results, for true figures of
+    that `width`. That takes only `width`, `quantities`, `ci_prob`, and a `link` as a guess before any is verified.
+
     Parameters
     ----------
-    truth : Truth
-        The planned design with plausible values.
+    truth : Truth or xarray.DataTree
+        The planned design with plausible values, or a fit.
     model : Model, optional
         The planned analysis with its priors; by default the truth's model.
     width : float, optional
@@ -62,14 +51,15 @@ def plan_study(
     """
     if width is not None and not 0 < width < 1:
         raise LCMError(f"width must lie strictly between 0 and 1, not {width!r}.")
+    quantities = [quantities] if isinstance(quantities, str) else quantities
+    if isinstance(truth, xr.DataTree) and is_fit(truth):
+        if width is None or model is not None or options.keys() - {"link", "ci_prob"}:
+            raise LCMError("A plan to verify a fit's cases needs width=, and takes only quantities, link and ci_prob.")
+        return plan_verification(truth, width, quantities, **options)
     if not isinstance(truth, Truth) or not len(sizes) or "directory" in options:
-        raise LCMError("plan_study takes a Truth and at least one sample size, and no directory.")
+        raise LCMError("plan_study takes a fit; or a Truth and at least one sample size, and no directory.")
     known = list(tracked(truth.design, truth.values[None])["quantity"].to_numpy())
-    wanted = (
-        [quantities]
-        if isinstance(quantities, str)
-        else list(quantities or ("sensitivity", "specificity", "prevalence"))
-    )
+    wanted = list(quantities or ("sensitivity", "specificity", "prevalence"))
     if unknown := set(wanted) - {*known, *(name.partition("[")[0] for name in known)}:
         raise LCMError(f"Unknown quantity {listing(sorted(unknown))}. Choose from {listing(known, 30)}.")
     chosen, seed = [name for name in known if {name, name.partition("[")[0]} & set(wanted)], as_seed(random_seed)

@@ -38,6 +38,16 @@ class Sensitivity:
 
     dataset: xr.Dataset
     table: Table
+    title: str = ""
+
+    @property
+    def scenarios(self) -> pd.DataFrame:
+        """By scenario: the quantity that it shifted most and how far, and for a model of dependence whether it fits."""
+        shift = self.dataset["shift"].to_pandas().iloc[1:]
+        most = shift.abs().fillna(-1).idxmax(axis=1)
+        columns = {name: self.dataset[name].to_pandas() for name in ("fits", "method") if name in self.dataset}
+        largest = pd.Series({name: shift.loc[name, quantity] for name, quantity in most.items()}, dtype=float)
+        return pd.DataFrame(columns).assign(shifted_most=most, largest_shift=largest)
 
     @property
     def moved(self) -> list[str]:
@@ -123,8 +133,10 @@ def assemble(
     shift: float,
     shift_sds: float,
     extra: xr.Dataset | None = None,
+    rejected: Sequence[str] = (),
+    own_notes: Sequence[str] = (),
 ) -> Sensitivity:
-    """The first result is the baseline."""
+    """The first result is the baseline. The shifts of `rejected` scenarios do not count."""
     parts = [
         xr.Dataset({name: (("quantity",) * part.ndim, part) for name, part in result.items()})
         for result in results.values()
@@ -133,7 +145,7 @@ def assemble(
     found = xr.concat([part.reindex(quantity=names) for part in parts], pd.Index(list(results), name="scenario"))
     found["shift"] = found["median"] - found["median"][0]
     found["moved"] = (abs(found["shift"]) > shift) & (abs(found["shift"]) > shift_sds * found["sd"][0])
-    counts = ~found["method"].str.contains(UNIDENTIFIED)
+    counts = ~found["method"].str.contains(UNIDENTIFIED) & ~found["scenario"].isin([*{*rejected} - {BASELINE}])
     found["moved"] &= counts
     found = found.merge(extra or xr.Dataset(), join="left").assign_attrs(interval=interval_label(ci_prob))
     farthest = abs(found["shift"]).where(counts).fillna(-1).argmax("scenario")
@@ -150,7 +162,10 @@ def assemble(
     moved = list(frame.index[frame["moved"]])
     tested, outcome = int(counts.sum()) - 1, f"some moved {', '.join(moved)}" if moved else "none moved any conclusion"
     lines = [
-        f"Of {tested} scenario(s), {outcome}." if tested else "Nothing was tested: no refit is identified.",
+        f"Of {tested} scenario(s), {outcome}."
+        if tested
+        else f"Nothing was tested: no refit {'fits' if rejected else 'is identified'}.",
+        *own_notes,
         f"A median has moved if it shifts by more than both {shift:g} and {shift_sds:g} posterior standard deviations. "
         f"Limits are those of {interval_label(ci_prob)} intervals.",
         *(f"{name}: {result['method']}." for name, result in results.items() if "," in str(result["method"])),
