@@ -93,9 +93,10 @@ def refuse_weights(table: Table, free: Sequence[str]) -> None:
         values = pd.to_numeric(pd.Series(list(tally(table.frame[name]))), errors="coerce").dropna()
         if values.isin([0, 1]).all():
             continue
+        as_counts = f", or count={name!r} if it holds numbers of cases" * (name.casefold() in ("weight", "weights"))
         raise LCMError(
-            f"Column {name!r} looks like weights. {NO_WEIGHTS} Pass keep=[{name!r}] if it is a covariate or can be "
-            f"ignored, or count={name!r} if it holds numbers of cases."
+            f"Column {name!r} looks like weights. {NO_WEIGHTS} Pass keep=[{name!r}] if it is a covariate, or if the "
+            f"estimates need only describe these cases{as_counts}."
         )
 
 
