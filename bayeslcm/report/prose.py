@@ -82,7 +82,7 @@ def formula(text: str) -> str:
 
 def parameter(name: str, of: str = "all") -> str:
     """Such as "the sensitivity of pcr"."""
-    words = "the " + name.replace("_", " ").replace("/", " ")
+    words = "the " + re.sub(r"\bsd$", "standard deviation", re.sub("[_/]", " ", name))
     for pattern, replacement in [*FUNCTIONS[:2], (r"\[(?:T\.)?(.*)\]", r" at level \1")]:
         of = re.sub(pattern, replacement, of)
     return words if of == "all" else f"{words} of {of.replace(' (as categories)', '')}"
@@ -96,4 +96,4 @@ def element(name: str) -> str:
 
 def prior(text: str) -> str:
     """Distributions keep their mathematical names."""
-    return "a hierarchical logit-normal prior" if text.startswith("Pooled") else text
+    return "a hierarchical logit-normal distribution" if text.startswith("logit-normal(") else text
