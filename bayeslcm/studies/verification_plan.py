@@ -75,6 +75,8 @@ def plan_verification(
 
     required = int(more.sum()) if widths.max() <= width else None
     statement = f"Verifying about {more.sum():,} more cases gives intervals no wider than {width:g} on average."
+    if required == 0:
+        statement = f"The intervals should already be no wider than {width:g}, so no more cases need verifying."
     if required is None:
         statement = (
             f"Even with every case verified, the true {names[widths.argmax()]} is {widths.max():.3f} wide. A width of "

@@ -16,7 +16,7 @@ from bayeslcm.theory.cells import SMOOTHING, Cells, by_classifier, evaluate
 LATENT_DRAWS = 50  # averaged for P(U = 1 | results)
 KNOTS = (0.01, 0.2, 0.4, 0.6, 0.8, 0.99)  # quantiles between which a numeric covariate's effect is a straight line
 # Every coefficient has a standard normal prior, so a feature's scale is the prior sd of its effect on the logit.
-LEADING_SCALE, POPULATION_SCALE, COVARIATE_SCALE, INTERACTION_SCALE, LOGIT_SCALE = 2.5, 0.5, 1.5, 0.5, 0.3
+LEADING_SCALE, POPULATION_SCALE, COVARIATE_SCALE, INTERACTION_SCALE, LOGIT_SCALE = 2.5, 0.5, 1.5, 0.5, 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +59,16 @@ class Regression:
             shape = _basis(fitted.groups[name], fitted.size, design.groups[name])[rows.group]
             parts += [COVARIATE_SCALE * shape, INTERACTION_SCALE * shape * (2 * latent[:, None] - 1)]
         if names or not self.cells.complete:
-            parts.append(sparse.csr_array(LOGIT_SCALE * logit(latent.clip(0.002, 0.998))[:, None]))
+            parts.append(sparse.csr_array(LOGIT_SCALE * logit(self._under_condition_5(latent))[:, None]))
         return sparse.hstack(parts, "csr")
+
+    def _under_condition_5(self, latent: np.ndarray) -> np.ndarray:
+        """P(V = 1 | results) if it is a straight line in P(U = 1 | results), which no logistic curve follows closely."""
+        cells, line = self.cells, np.column_stack([np.ones(len(self.cells)), self.latent.mean(0)])
+        intercept, slope = np.linalg.lstsq(line.T * cells.verified @ line, cells.positive @ line)[0]
+        least = 1 / (cells.verified.sum() + 2)
+        at_zero, at_one = np.clip([intercept, intercept + slope], least, 1 - least)
+        return at_zero + latent * (at_one - at_zero)
 
     def _results(self, design: Design, rows: Rows, latent: np.ndarray) -> sparse.csr_array:
         """Results as ±1. Where some are missing, less what the class foretells, so that 0 is a missing one's mean."""

@@ -15,6 +15,7 @@ from bayeslcm.likelihood.rows import Rows
 from bayeslcm.theory.cells import evaluate
 from bayeslcm.theory.regression import Regression, chances
 
+FIRM_SMOOTHING = 20.0  # these chances enter a ratio, where a small cell's noise would not average out
 MOST_GAPS, FEWEST_BANDS = 8000, 8  # beyond that many gaps, cells of a like latent probability are banded
 
 
@@ -69,7 +70,9 @@ class Unseen:
         draws, cells = len(values), self.regression.cells
         log_results = evaluate(self.regression.fitted.design, values, self.completed)[0].reshape(draws, 2, -1)
         given_others = softmax(np.nan_to_num(log_results, nan=-1e3, neginf=-1e3), axis=1)
-        among_verified = rng.beta(*cells.smoothed(self.completed_cell, chances(self.features, slopes)))
+        regressed = chances(self.features, slopes)
+        in_cell = rng.beta(*cells.smoothed(self.completed_cell, regressed, FIRM_SMOOTHING))
+        among_verified = np.where(self.completed_cell < 0, regressed, in_cell)
         truly_positive = expit(logit(among_verified.clip(1e-9, 1 - 1e-9)) + offset).reshape(draws, 2, -1)
 
         found = []

@@ -40,6 +40,7 @@ def test_three_tests_get_stated_strengths_and_the_right_one_recovers_the_rates()
     assert any("so it is assumed" in note for note in found.table.notes)
 
 
+@pytest.mark.slow
 def test_a_covariance_model_keeps_its_pairs_and_rejects_independence(example_fit):
     found = lcm.dependence_sensitivity(example_fit("hiv"), [("elisa", "ria_ag121")], strengths=[0.1])
     fits = found.scenarios["fits"]

@@ -38,6 +38,13 @@ def by_covariate(rng, n, continuous):
     return frame, shown, lcm.Model(covariates={"prevalence": "x"}), {}
 
 
+def both(rng, n):
+    """A continuous covariate decides who is verified, and t2 follows up t1."""
+    frame, shown, model, reading = by_covariate(rng, n, continuous=True)
+    shown["t2"] = frame["t2"].where(rng.random(n) < np.where(frame["t1"], 0.9, 0.1))
+    return frame, shown, model, reading
+
+
 def balanced(rng, n):
     """A tenth of the cases are verified: as many true positives as true negatives."""
     frame = cases(rng, n, 0.8, lambda latent: np.where(latent, 0.95, 0.2))
@@ -50,6 +57,7 @@ DESIGNS = {
     "direct follow-up": functools.partial(follow_up, direct=True),
     "two-valued covariate": functools.partial(by_covariate, continuous=False),
     "continuous covariate": functools.partial(by_covariate, continuous=True),
+    "continuous covariate and follow-up": both,
     "by class": balanced,
 }
 
@@ -84,9 +92,7 @@ def test_coverage(design, short_fit, covers):
 
 
 def test_banding_many_cells_hardly_moves_the_true_rates(short_fit, monkeypatch):
-    rng = np.random.default_rng(2)
-    _, shown, model, _ = by_covariate(rng, 1500, continuous=True)
-    idata = short_fit(shown.assign(t2=shown["t2"].where(rng.random(1500) < np.where(shown["t1"], 0.9, 0.1))), model)
+    idata = short_fit(*both(np.random.default_rng(2), 1500)[1:3])
     exact = lcm.invalidity(idata)["true_rate"]
     monkeypatch.setattr(unseen, "MOST_GAPS", 160)
     np.testing.assert_allclose(lcm.invalidity(idata)["true_rate"], exact, atol=0.01)
