@@ -11,7 +11,7 @@ import xarray as xr
 from bayeslcm.checks.gold_standard import NO_LATENT_CLASS
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.description import LINK
-from bayeslcm.model.tree import DRAWS, is_fit, seed_of, verdicts
+from bayeslcm.model.tree import DRAWS, is_fit, seed_of, verdict_of, verdicts
 from bayeslcm.summary.draws import LEVEL, By, posterior_of, rate_draws
 from bayeslcm.theory.gold import Verification, verification_of
 from bayeslcm.theory.latent import Latent
@@ -22,8 +22,9 @@ Draws = xr.DataTree | xr.Dataset  # a fit, or draws of alpha, beta and prevalenc
 THROUGH_CLASS = "results and covariates depend on the truth only through the latent class"
 UNDERSTATED = (
     "A classifier that is nearer the truth than the latent class breaks that assumption and is understated: its true "
-    "accuracy can be above these ranges. Name it with Link(direct=...)."
+    "accuracy can be above these figures."
 )
+SPARED = "The true figures use the latent class model only for smoothing, so a failed check of it hardly bears on them."
 IDENTICAL = Link(true_given_latent_negative=0, false_given_latent_positive=0)
 
 
@@ -126,6 +127,8 @@ class Basis:
         if not self.open_sides:
             return None
         which = " and ".join(ACCURACY[name] for name in reversed(self.open_sides))
+        if self.latent.is_panel:
+            return f"To narrow the true {which}, state in a Link a limit on how often the latent class is wrong."
         return (
             f"To narrow the true {which}, verify some cases (gold=...), or state what you know in a Link: one "
             "classifier's true accuracy, or a limit on how often the latent class is wrong."
@@ -135,14 +138,16 @@ class Basis:
         """The assumptions behind every true figure."""
         if self.verification is not None:
             tested = [self.verification.condition_5().message] if has_latent_class(self.idata) else []
-            return [*self.verification.notes(), *tested]
+            spared = verdict_of(self.idata).failed and self.verification.cells.complete
+            return [*self.verification.notes(), *[SPARED] * bool(spared), *tested]
         return [f"True figures are given {self.assumption}.", *self.caveats()]
 
     def caveats(self) -> list[str]:
         """What a reader of the assumption could still miss."""
         if self.verification is not None or self.source == "latent":
             return []
-        notes = [UNDERSTATED] if self.linked.link.direct is None else []
+        remedy = "" if self.latent.is_panel else " Name it with Link(direct=...)."
+        notes = [UNDERSTATED + remedy] if self.linked.link.direct is None else []
         for error, accuracy in ACCURACY.items():
             claimed, fixed = (
                 np.array(self.latent.names, object)[flags.sel(error=error).to_numpy()]

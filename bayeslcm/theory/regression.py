@@ -63,7 +63,7 @@ class Regression:
         return sparse.hstack(parts, "csr")
 
     def _under_condition_5(self, latent: np.ndarray) -> np.ndarray:
-        """P(V = 1 | results) if it is a straight line in P(U = 1 | results), which no logistic curve follows closely."""
+        """P(V = 1 | results) if it is a straight line in P(U = 1 | results), which a logistic curve cannot follow."""
         cells, line = self.cells, np.column_stack([np.ones(len(self.cells)), self.latent.mean(0)])
         intercept, slope = np.linalg.lstsq(line.T * cells.verified @ line, cells.positive @ line)[0]
         least = 1 / (cells.verified.sum() + 2)
