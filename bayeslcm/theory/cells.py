@@ -69,12 +69,10 @@ class Cells:
         key = np.r_[self.rows.group, group] * len(pattern) + pattern
         return pd.Index(key[: len(self)]).get_indexer(pd.Index(key[len(self) :]))
 
-    def smoothed(
-        self, cell: np.ndarray, regressed: np.ndarray, weight: float = SMOOTHING
-    ) -> tuple[np.ndarray, np.ndarray]:
+    def smoothed(self, cell: np.ndarray, regressed: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The Beta of P(V = 1) in each cell (-1: none): its verified cases, and a few at the regression's share."""
         positive, negative = (np.append(cases, 0)[cell] for cases in (self.positive, self.negative))
-        return positive + weight * regressed, negative + weight * (1 - regressed)
+        return positive + SMOOTHING * regressed, negative + SMOOTHING * (1 - regressed)
 
     def text(self, cell: int) -> str:
         """Such as "pcr=1 culture=0"."""

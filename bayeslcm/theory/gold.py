@@ -68,7 +68,7 @@ class Verification:
             mass = rng.standard_gamma(self._classified(slopes, rng))  # (V, draw, cell)
             joint = self._tables(mass)
             if unseen is not None:
-                joint += unseen.tables(mass, values, slopes, offset, rng)
+                joint = (joint + unseen.tables(mass, values, slopes, offset, rng)).clip(0)
             joint += rng.standard_gamma(PSEUDO_COUNT, joint.shape)
             rates.append(np.stack([joint[:, v, 1 - v] / joint[:, v].sum(1) for v in (0, 1)], axis=-1).swapaxes(0, 1))
             classes = np.array([mass[..., members].sum(-1) for members in self._members])

@@ -17,6 +17,7 @@ LATENT_DRAWS = 50  # averaged for P(U = 1 | results)
 KNOTS = (0.01, 0.2, 0.4, 0.6, 0.8, 0.99)  # quantiles between which a numeric covariate's effect is a straight line
 # Every coefficient has a standard normal prior, so a feature's scale is the prior sd of its effect on the logit.
 LEADING_SCALE, POPULATION_SCALE, COVARIATE_SCALE, INTERACTION_SCALE, LOGIT_SCALE = 2.5, 0.5, 1.5, 0.5, 1.0
+SURPRISE_SCALE = 4.0  # shared among the classifiers, since a direct one's surprises say much about the truth
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,6 +78,7 @@ class Regression:
             p = design.rates(np.median(self.fitted.flat, axis=0)[None]).p[0]  # (group or 1, classifier, class)
             in_zero, in_one = p[rows.group[patterns.row] % len(p), patterns.classifier].T
             signs -= 2 * (in_zero + latent[patterns.row] * (in_one - in_zero)) - 1
+            signs *= max(1, SURPRISE_SCALE / np.sqrt(len(self.cells.classifiers)))
         shrinkage = np.sqrt(max(1, self.cells.rows.patterns.lengths.mean() / 4))
         return by_classifier(patterns, signs, len(self.cells.classifiers)) / shrinkage
 

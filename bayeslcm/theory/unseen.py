@@ -8,14 +8,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import sparse
-from scipy.special import expit, logit, softmax
+from scipy.special import softmax
 
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.likelihood.rows import Rows
 from bayeslcm.theory.cells import evaluate
 from bayeslcm.theory.regression import Regression, chances
 
-FIRM_SMOOTHING = 20.0  # these chances enter a ratio, where a small cell's noise would not average out
 MOST_GAPS, FEWEST_BANDS = 8000, 8  # beyond that many gaps, cells of a like latent probability are banded
 
 
@@ -66,21 +65,28 @@ class Unseen:
     def tables(
         self, mass: np.ndarray, values: np.ndarray, slopes: np.ndarray, offset: float, rng: np.random.Generator
     ) -> np.ndarray:
-        """Shares `mass` (V, draw, cell) between the missing results' outcomes: (level, V, Y, draw, classifier)."""
-        draws, cells = len(values), self.regression.cells
-        log_results = evaluate(self.regression.fitted.design, values, self.completed)[0].reshape(draws, 2, -1)
-        given_others = softmax(np.nan_to_num(log_results, nan=-1e3, neginf=-1e3), axis=1)
-        regressed = chances(self.features, slopes)
-        in_cell = rng.beta(*cells.smoothed(self.completed_cell, regressed, FIRM_SMOOTHING))
-        among_verified = np.where(self.completed_cell < 0, regressed, in_cell)
-        truly_positive = expit(logit(among_verified.clip(1e-9, 1 - 1e-9)) + offset).reshape(draws, 2, -1)
+        """Shares `mass` (V, draw, cell) between the missing results' outcomes: (level, V, Y, draw, classifier).
 
-        found = []
-        for own_mass, truth in zip(mass, (1 - truly_positive, truly_positive), strict=True):
-            missing = ((own_mass @ self.in_band)[:, self.band] - own_mass @ self.judged).clip(0)
-            joint = given_others * truth
-            found.append([(missing * joint[:, y] / joint.sum(1)) @ self.destination for y in (0, 1)])
-        return np.moveaxis(np.reshape(found, (2, 2, draws, cells.levels, -1)), 3, 0)
+        What that leaves over of each class's known mass is shared by the regression. A cell's own chance is noisy, so
+        it enters linearly and the noise averages out; an entry can therefore be slightly negative.
+        """
+        draws, cells = len(values), self.regression.cells
+        missing = np.array([(own @ self.in_band)[:, self.band] - own @ self.judged for own in mass])[:, :, None]
+        regressed = chances(self.features, slopes)
+        in_cell = np.where(
+            self.completed_cell < 0, regressed, rng.beta(*cells.smoothed(self.completed_cell, regressed))
+        )
+        smooth, noisy = (np.reshape([1 - chance, chance], (2, draws, 2, -1)) for chance in (regressed, in_cell))
+
+        log_results = evaluate(self.regression.fitted.design, values, self.completed)[0].reshape(draws, 2, -1)
+        selection = np.log(smooth[0] + smooth[1] * np.exp(offset))  # zero unless cases were verified by class
+        given_others = softmax(np.nan_to_num(log_results, nan=-1e3, neginf=-1e3) - selection, axis=1)
+
+        expected = missing.sum(0) * given_others * noisy  # (V, draw, Y, gap)
+        left_over = missing - expected.sum(2, keepdims=True)
+        shared = expected + left_over * given_others * smooth / (given_others * smooth).sum(2, keepdims=True)
+        found = shared.reshape(4 * draws, -1) @ self.destination
+        return found.reshape(2, draws, 2, cells.levels, -1).transpose(3, 0, 2, 1, 4)
 
 
 def _bands(level: np.ndarray, cases: np.ndarray, order: np.ndarray, classifiers: int) -> np.ndarray:
