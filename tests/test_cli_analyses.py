@@ -105,6 +105,14 @@ def test_a_workbook_of_studies_becomes_a_report(command, tmp_path):
     assert "Other priors" in section(tmp_path / "report.html", "sensitivity")
 
 
+def test_dependence_sensitivity(command, cases, tmp_path):
+    status, printed, _ = command("fit", cases, *TESTS, *QUICK, "--dependence-sensitivity", "--out", tmp_path)
+    written = pd.read_csv(tmp_path / "dependence_sensitivity.csv", index_col=0).loc["sensitivity[t1]"]
+    assert status == 0 and written["smallest_median"] < written["median"]
+    assert f"{written['smallest_median']:.3f}" in printed.partition("Other models of dependence")[2]
+    assert f"{written['smallest_median']:.3f} to" in section(tmp_path / "report.html", "sensitivity")
+
+
 def test_gold_modes(command, inputs):
     options = ["--gold", "human", "--positive", "PASS", "--gold-mode", "latent", "--json"]
     found = json.loads(command("fit", inputs / "field" / "passfail.csv", *QUICK, *options)[1])

@@ -20,6 +20,8 @@ PHRASES = {
     "abstain=[]": "--no-abstain",
     "read_ratings(gold=...)": "--gold",
     "gold='indicator'": "--gold-mode indicator",
+    "Link(direct=...)": "direct under [link] in a specification",
+    "in a Link": "under [link] in a specification",
     "gold='latent'": "--gold-mode latent",
     "cells={'both': (1, 1), ...}": "--cells both=11,...",
 }
