@@ -16,6 +16,7 @@ from bayeslcm.model.tree import Fitted
 from bayeslcm.seeds import as_seed
 from bayeslcm.studies.runner import Result, run
 from bayeslcm.studies.sensitivity import BASELINE, UNIDENTIFIED, Sensitivity, assemble, refit, summarised
+from bayeslcm.theory.basis import Basis
 from bayeslcm.theory.link import Link
 
 
@@ -55,11 +56,12 @@ def _without_population(design: Design, number: int) -> Design:
 
 def _refit(design: Design, link: Link | None, ci_prob: float, seed: tuple[int, int], overall: bool) -> Result:
     uncovered = Identification(design).uncovered
-    result = refit(design, link, ci_prob, seed, f"refit, {UNIDENTIFIED}" if uncovered else "refit")
+    link_applies = link is None or link.classifiers <= {*design.layout.classifiers}
+    method = f"refit, {UNIDENTIFIED}" if uncovered else "refit"
+    result = refit(design, link if link_applies else None, ci_prob, seed, method)
     # Without a population, the overall prevalence and what follows from it describe other cases.
-    kept = overall | ~np.char.startswith(result["quantity"], "prevalence") & ~np.char.startswith(
-        result["quantity"], "invalidity"
-    )
+    prevalence, invalidity = (np.char.startswith(result["quantity"], name) for name in ("prevalence", "invalidity"))
+    kept = (overall | ~prevalence) & ((overall and link_applies) | ~invalidity)
     return {name: part[kept] if part.ndim else part for name, part in result.items()}
 
 
@@ -85,6 +87,7 @@ def leave_out(
     names = {"classifier": design.layout.classifiers, "population": design.layout.populations}.get(what, ())
     if len(names) < 2:
         raise LCMError(f"what must be 'classifier' or 'population', and the fit needs at least two; not {what!r}.")
+    Basis.of(idata["posterior"].to_dataset(), link)  # refuses a link that the fit contradicts
     baseline = summarised(idata["posterior"].to_dataset(), link, ci_prob, "fit")
     by_classifier = what == "classifier"
     designs = [

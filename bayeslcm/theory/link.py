@@ -106,6 +106,11 @@ class Link:
         return found
 
     @property
+    def classifiers(self) -> set[str]:
+        """Those that it names."""
+        return {*(self.true_sensitivity or ()), *(self.true_specificity or ()), *filter(None, [self.direct])}
+
+    @property
     def by_latent_class(self) -> bool:
         """Whether it is stated as P(V | U)."""
         return self.true_given_latent_negative is not None

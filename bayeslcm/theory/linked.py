@@ -79,6 +79,8 @@ class Linked:
         for name in SHARES:
             if side(self.low, name).any() or not self.is_open(name):
                 claimed.loc[{"error": name}] = False
+        if self.link.direct is not None:
+            claimed[{"classifier": self.latent.names.index(self.link.direct)}] = False
         for statement in self._anchors:
             claimed[self._place(statement)] = False
         return claimed
@@ -115,16 +117,13 @@ class Linked:
 
 
 def _check_names(latent: Latent, link: Link) -> None:
-    named = {link.direct, *(part.classifier for name in SHARES for part in link.statements(name))} - {None}
-    if named and latent.is_panel:
+    if link.classifiers and latent.is_panel:
         raise LCMError(
             "An anchor or a direct classifier is not defined for a panel, whose class changes between waves. State "
             f"{' or '.join(reversed(SHARES.values()))}, which then hold at every wave."
         )
-    if unknown := named - {*latent.names}:
-        raise LCMError(
-            f"The link names {listing(sorted(map(str, unknown)))}; the classifiers are {listing(latent.names)}."
-        )
+    if unknown := link.classifiers - {*latent.names}:
+        raise LCMError(f"The link names {listing(sorted(unknown))}; the classifiers are {listing(latent.names)}.")
 
 
 def _direct_limit(direct: Latent, name: str, strict: bool) -> xr.DataArray:

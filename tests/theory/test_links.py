@@ -174,7 +174,9 @@ def test_a_specificity_fixed_at_one_is_true_and_its_two_readings_differ():
     assert lcm.invalidity(draws).loc[("k", "alpha"), "true_rate_upper"] == 0
     anchored = lcm.true_accuracy(draws, lcm.Link(true_specificity={"k": 1}))
     np.testing.assert_allclose(anchored.loc["j", "true"], [np.nan, 0.9])
-    np.testing.assert_allclose(lcm.true_accuracy(draws, lcm.Link(direct="k")).loc["j", "true"], [0.9, np.nan])
+    direct = lcm.true_accuracy(draws, lcm.Link(direct="k"))
+    np.testing.assert_allclose(direct.loc[["k", "j"], "true"], [np.nan, 1, 0.9, np.nan])
+    assert not any("fixed at 1" in note for note in direct.notes)
 
 
 def test_a_link_by_population_is_the_same_link(example_fit):
@@ -211,6 +213,14 @@ def test_prior_sensitivity_follows_the_far_end_of_a_partial_link(example_fit):
     assert list(found.sel(quantity="invalidity_bound[test1, beta]")) == pytest.approx(
         -youden * np.array([0.1, 0.1, 0.3])
     )
+
+
+def test_leaving_out_the_direct_classifier_leaves_its_link_out(short_fit):
+    rng = np.random.default_rng(8)
+    frame = pd.DataFrame(1 * (rng.random((500, 4)) < np.where(rng.random((500, 1)) < 0.4, 0.9, 0.1))).add_prefix("t")
+    idata, link = short_fit(frame), lcm.Link(direct="t0")
+    followed = lcm.leave_out(idata, link=link).dataset["median"].sel(quantity="invalidity_bound[t3, beta]")
+    assert list(followed.isnull()) == [False, True, False, False, True]
 
 
 def test_cases_can_be_simulated_from_the_shares():
