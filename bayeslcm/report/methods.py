@@ -66,13 +66,29 @@ def methods(contents: Contents, target: str | None, description: str | None) -> 
         f"fitted with bayeslcm {versions(contents).get('bayeslcm', '')}".strip()
         + "."
     )
-    sentences = [opening]
+    sentences = [opening if contents.has_latent_class else _from_verified_cases(contents)]
     if description and re.search("simulat|reconstruct", description, re.IGNORECASE):
         sentences.append(f"Note on the data: {description.rstrip('.')}.")
     if target:
         sentences.append(f"The target condition was defined as “{target.rstrip('.')}”.")
+    if not contents.has_latent_class:
+        return " ".join(sentences)
     sentences += [*assumptions(design), _priors(design), *_identification(contents), _sampling(contents)]
     return " ".join([*sentences, *_checks(contents), _invalidity(contents), *_studies(contents)])
+
+
+def _from_verified_cases(contents: Contents) -> str:
+    """Where there is no latent class, and so no model of one to describe."""
+    data = contents.design.data
+    how = "multiple imputation of the unverified cases and a Bayesian bootstrap"
+    if data.gold_sampling == "by_class":
+        how = "a Bayesian bootstrap, and Rogan and Gladen's correction for the prevalence"
+    return (
+        f"We estimated the true sensitivity and specificity of {prose.series(data.classifiers)} and the true "
+        f"prevalence among {data.cases:,} cases {contents.basis.assumption}. We used {how}, in bayeslcm "
+        f"{versions(contents).get('bayeslcm', '')}, and report medians with {interval_label(contents.ci_prob)} "
+        "credible intervals."
+    )
 
 
 def _priors(design: Design) -> str:
@@ -123,8 +139,6 @@ def _checks(contents: Contents) -> list[str]:
 
 def _invalidity(contents: Contents) -> str:
     start = "Invalidity, the error rate against the latent class minus that against the true class (Spencer 2009), was"
-    if not contents.has_latent_class:
-        return f"True sensitivity, specificity and prevalence were estimated {contents.basis.assumption}."
     if contents.basis.source == "latent":
         return f"{start} zero by assumption."
     return f"{start} {'bounded' if contents.basis.open_sides else 'estimated'} {contents.basis.assumption}."

@@ -35,7 +35,9 @@ def test_one_judge_needs_no_options(inputs, command, tmp_path):
     expected = frame["human"].fillna(frame["judge"].map(by_verdict))
     np.testing.assert_allclose([row["true_probability"] for row in found["predictions"]], expected, atol=0.01)
     page = (tmp_path / "report.html").read_text("utf-8")
-    assert "the true prevalence is 67." in page and 'id="estimates"' not in page
+    assert (
+        "the true prevalence is 67." in page and 'id="estimates"' not in page and "We used multiple imputation" in page
+    )
 
 
 def test_two_judges_may_err_together(short_fit):
