@@ -7,22 +7,26 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
+from bayeslcm.checks.diagnosis import diagnosed
 from bayeslcm.checks.gold_standard import NO_LATENT_CLASS, gold_standard, rests_on_gold
-from bayeslcm.checks.pairwise import Window, pairwise
-from bayeslcm.checks.predictive import agreement, pattern_counts, unless_selected
+from bayeslcm.checks.pairwise import pairwise
+from bayeslcm.checks.predictive import Replicates, agreement, pattern_counts
+from bayeslcm.checks.priors import prior_conflict, prior_share
+from bayeslcm.checks.testability import with_testability
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.inference.convergence import convergence
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.maximum import maximise
-from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.stated import stated_values
-from bayeslcm.model.tree import Fitted
+from bayeslcm.model.tree import Fitted, thinned
 from bayeslcm.results import Check, Checks
 from bayeslcm.theory.draws import check_condition_5
 
 CONDITION_5_LEVEL = 0.01
+WEAKNESS_UP_TO = 100  # parameters; beyond, their information matrix costs more than the fit, and prior_share serves
 
 
 def check(idata: xr.DataTree) -> Checks:
@@ -36,21 +40,28 @@ def run_checks(
 ) -> Checks:
     """Every check, from the fit's own seed. `fit` passes on what it has already worked out."""
     design, values, rng = fitted.design, fitted.flat, np.random.default_rng(fitted.seed)
-    window = Window(design)
     diverging = idata["sample_stats"]["diverging"].to_numpy()
     mixed = mixed or convergence(design.space, fitted.values, diverging)
     if rests_on_gold(identification):
         names = ("identifiability", "pairwise", "pattern_counts", "agreement")
         skipped = [Check(name, "skipped", "The true figures do not rest on the latent class model.") for name in names]
         return Checks([mixed, NO_LATENT_CLASS, *skipped, *gold_standard(design)])
-    selected = bool(window.selected.any() or (design.model.gold and (design.rows.group < len(design.groups)).any()))
+    strata = identification.strata
+    estimate = np.median(thinned(values, 400), axis=0) if len(identification.places) <= WEAKNESS_UP_TO else None
+    replicates = Replicates.of(strata, values, rng)
+    of_fit = [
+        pairwise(strata.window, values),
+        pattern_counts(strata, replicates, values),
+        agreement(strata, replicates, values, rng),
+    ]
+    conflict = prior_conflict(design.space, values)
     return Checks(
         [
             mixed,
-            identification.check(np.median(values[::10], axis=0) if identification.enumerable else None),
-            pairwise(window, values),
-            unless_selected(pattern_counts(design, values, rng), selected),
-            unless_selected(agreement(design, values, rng), bool(window.selected.any())),
+            identification.check(estimate),
+            *with_testability(identification, diagnosed(design, of_fit, conflict)),
+            *conflict,
+            prior_share(design.space, values),
             *gold_standard(design),
             *([_condition_5(idata, design)] if design.verified else []),
         ]

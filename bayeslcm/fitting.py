@@ -16,14 +16,14 @@ from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing, require_whole
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.sampling import sample
-from bayeslcm.inference.search import refuse_contradiction
 from bayeslcm.interrupt import serial_blas
+from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.tree import DRAWS, Fitted, as_tree, record_checks, sample_note
+from bayeslcm.parts.responses import RATES
 from bayeslcm.results import Check
 from bayeslcm.seeds import as_seed
-from bayeslcm.variants.base import RATES
 
 
 @serial_blas()
@@ -99,7 +99,7 @@ def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any 
 def _finish(tree: xr.DataTree, fitted: Fitted, identification: Identification, mixed: Check | None = None) -> None:
     design, data = fitted.design, fitted.design.data
     remarks = [sample_note(data), *data.notes]
-    names, patterns = np.array(data.classifiers, object), design.rows.patterns
+    names, patterns = np.array(data.classifiers, object), design.result_rows.patterns
     for result, remark in ((1, "Never positive"), (0, "Never negative")):
         cases = np.bincount(
             patterns.classifier, design.rows.count[patterns.row] * (patterns.result == result), len(names)

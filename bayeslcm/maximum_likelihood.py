@@ -8,11 +8,12 @@ import pandas as pd
 import xarray as xr
 
 from bayeslcm import limits
+from bayeslcm.checks.testability import why_untestable
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import require_whole
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.maximum import BOUNDARY, delta_points, maximise
-from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import flattened, quantities
@@ -30,7 +31,7 @@ class MaximumLikelihood:
     """`estimates`, `standard_errors` and `boundary` have the posterior's names.
 
     A standard error is NaN on the boundary, where it has no meaning. The log-likelihood has no multinomial constant.
-    With missing results, `g2` and `df` compare with a perfect fit to each pattern of missingness.
+    `g2` and `df` compare with a perfect fit to the complete table, with any gaps missing at random.
     """
 
     estimates: xr.Dataset
@@ -98,20 +99,31 @@ def fit_ml(
         error = np.where(edge, np.nan, np.linalg.norm((up - down).T / (2 * along), axis=-1).T)
         error = np.where(error == 0, np.nan, error)  # fixed, or without effect
         estimates[name], errors[name], boundary[name] = (centre.copy(data=part) for part in (snapped, error, edge))
-    saturated, cells = identification.strata.saturated()
+    saturated, cells = identification.strata.perfect_fit
     free, height = len(space.estimated) - identification.deficiency, best.log_likelihood
     at_best = int(np.count_nonzero(best.modes.height > height - 1e-3))
     notes = [sample_note(data)]
     if identification.deficiency:
         notes.append(f"Not identified: other values of {', '.join(identification.open)} fit equally well.")
+    if reason := why_untestable(identification):
+        notes.append(f"Caution (testability): {reason}")
     if not best.modes.converged[0]:
         notes.append("FAILED CHECK (convergence): the best search reached its iteration limit.")
     if at_best == 1 < starts:
         notes.append("Only one start reached this maximum. Raise starts to make sure of it.")
     parameters = {b.name: dict(zip(b.labels, values[space.slices[b.name]].tolist(), strict=True)) for b in space.blocks}
     return MaximumLikelihood(
-        estimates, errors, boundary, parameters, height, g2=max(0.0, 2 * (saturated - height)), df=cells - free,
-        aic=2 * (free - height), bic=float(free * np.log(data.cases) - 2 * height),
-        converged=bool(best.modes.converged[0]), starts_at_best=at_best, notes=notes,
+        estimates,
+        errors,
+        boundary,
+        parameters,
+        log_likelihood=height,
+        g2=float(np.maximum(0, 2 * (saturated - height))),
+        df=cells - free,
+        aic=2 * (free - height),
+        bic=float(free * np.log(data.cases) - 2 * height),
+        converged=bool(best.modes.converged[0]),
+        starts_at_best=at_best,
+        notes=notes,
         fitted=Fitted(design, values[None, None], 0),
-    )  # fmt: skip
+    )

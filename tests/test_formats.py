@@ -9,8 +9,8 @@ import xarray as xr
 
 import bayeslcm as lcm
 from bayeslcm.model.tree import Fitted
+from bayeslcm.parts import responses
 from bayeslcm.priors.prior import Prior
-from bayeslcm.variants import base
 
 FORMAT_1 = Path(__file__).parent / "saved" / "format-1"
 
@@ -49,7 +49,7 @@ def test_an_old_fit_gets_the_checks_that_it_lacked():
 
 def test_a_later_default_does_not_change_a_saved_fit(example_fit, tmp_path, monkeypatch):
     lcm.save(example_fit("hearing"), tmp_path / "fit.nc")
-    monkeypatch.setattr(base, "ACCURACY", Prior("Beta", (9, 1)))
+    monkeypatch.setattr(responses, "ACCURACY", Prior("Beta", (9, 1)))
     model, data = lcm.example("hearing")
     assert model.prior_table(data).loc[("sensitivity", "test1"), "prior"] == "Beta(9, 1)"
     assert ["sensitivity", "test1", "Beta(2, 1)", "default"] in priors_of(lcm.load(tmp_path / "fit.nc"))

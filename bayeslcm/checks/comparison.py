@@ -10,7 +10,7 @@ from scipy.special import logsumexp
 from bayeslcm import limits
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.inference.diagnostics import diagnose
-from bayeslcm.model.design import CHUNK
+from bayeslcm.model.evaluator import CHUNK
 from bayeslcm.model.quantities import flattened
 from bayeslcm.model.tree import DRAWS, Fitted, sample_note, verdict_of
 from bayeslcm.results import Table, table

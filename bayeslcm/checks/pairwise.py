@@ -1,7 +1,6 @@
 """Residual association in each pair's two-by-two table."""
 
-from dataclasses import dataclass
-from functools import cached_property
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
@@ -11,85 +10,15 @@ from bayeslcm.checks.predictive import deviance
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.errors import listing
 from bayeslcm.likelihood.rows import Rows
-from bayeslcm.model.design import Design
 from bayeslcm.model.tree import thinned
+from bayeslcm.model.window import Window
 from bayeslcm.results import Check
 
 LEVEL = 0.01  # over all pairs together
-MOST_CLASSIFIERS = 64  # those with the most results
-MOST_TABLES = 12_000  # groups times pairs; beyond, a sample of the groups
 FEWEST_CASES = 20
 FEWEST_DRAWS, MOST_DRAWS = 20, 500  # averaging them leaves an error in z of up to one over their root
 CELL_DRAWS = 100_000  # cells times draws, which sets the draws between those limits
-
-
-@dataclass(frozen=True, eq=False)
-class Window:
-    """A bounded, dense part of the data: the busiest classifiers in a sample of the groups."""
-
-    design: Design
-
-    @cached_property
-    def classifiers(self) -> np.ndarray:
-        rows = self.design.rows
-        results = np.bincount(
-            rows.patterns.classifier, rows.count[rows.patterns.row], len(self.design.layout.classifiers)
-        )
-        return np.sort(np.argsort(-results, kind="stable")[:MOST_CLASSIFIERS])
-
-    @cached_property
-    def rows(self) -> Rows:
-        """In order of group."""
-        rows, most = self.design.result_rows, max(1, 2 * MOST_TABLES // len(self.classifiers) ** 2)
-        if len(self.design.groups) == 1:
-            return rows
-        chosen = np.random.default_rng(0).permutation(np.flatnonzero(self.design.size))[:most]
-        kept = np.flatnonzero(np.isin(rows.group, chosen))
-        return rows.take(kept[np.argsort(rows.group[kept], kind="stable")])
-
-    @cached_property
-    def results(self) -> np.ndarray:
-        patterns = self.rows.patterns
-        if len(self.classifiers) < len(self.design.layout.classifiers):
-            patterns = patterns.select(self.classifiers)
-        return patterns.dense(len(self.classifiers))
-
-    @cached_property
-    def begins(self) -> np.ndarray:
-        """The first row of each group."""
-        return np.flatnonzero(np.diff(self.rows.group, prepend=-1))
-
-    @cached_property
-    def selected(self) -> np.ndarray:
-        """Whether a classifier's results are missing in a way that depends on the other results."""
-        seen, count = self.results >= 0, self.rows.count[:, None]
-        if seen.all():
-            return np.zeros(len(self.classifiers), bool)
-
-        def centred(values: np.ndarray, weight: np.ndarray) -> np.ndarray:
-            """Within populations, which may be offered different classifiers."""
-            population = self.design.layout.population[self.rows.group]
-            begins = np.flatnonzero(np.diff(population, prepend=-1))
-            means = np.add.reduceat(values * weight, begins) / np.maximum(np.add.reduceat(weight, begins), 1e-9)
-            return values - np.repeat(means, np.diff(begins, append=len(values)), axis=0)
-
-        absence, result = centred(seen, count), centred(self.results, count * seen) * seen
-        typical = (result**2 * count).sum(0) / np.maximum((seen * count).sum(0), 1)
-        # A few shared cases can all agree by chance, and then show too little variance of their own.
-        variance = np.maximum(*((absence**2 * count).T @ square for square in (result**2, seen * typical)))
-        z = (absence * count).T @ result / np.sqrt(np.maximum(variance, 1e-9))
-        scores = np.column_stack([z, _by_disagreement(self.results, count)])
-        return abs(scores).max(1) > -ndtri(0.005 / scores.size)
-
-
-def _by_disagreement(results: np.ndarray, count: np.ndarray) -> np.ndarray:
-    """A z-score for each classifier being called in when the others disagree, as a tie-breaker is."""
-    seen, positive = results >= 0, results == 1
-    others, positives = seen.sum(1, keepdims=True) - seen, positive.sum(1, keepdims=True) - positive
-    weight = count * (others > 1)
-    split = positives * (others - positives) / np.maximum(others * (others - 1), 1)
-    a, b = (x - (x * weight).sum(0) / np.maximum(weight.sum(0), 1) for x in (seen, split))
-    return (a * b * weight).sum(0) / np.sqrt(np.maximum((a * a * b * b * weight).sum(0), 1e-9))
+TWO_BY_TWO = [0, 0, 0, 1, 1, 0, 1, 1]  # the results in a table's four cells
 
 
 def association_z(observed: np.ndarray, expected: np.ndarray) -> np.ndarray:
@@ -112,43 +41,65 @@ def _correlation(cells: np.ndarray) -> np.ndarray:
 
 
 def pairwise(window: Window, values: np.ndarray) -> Check:
-    """Compares each pair's odds ratio with the model's (Garrett and Zeger 2000). The test errs towards passing."""
-    design, results, count = window.design, window.results, window.rows.count
-    a, b = np.triu_indices(results.shape[1], 1)
-    seen = (results >= 0) * 1.0
-    shown = [(results == y) * 1.0 for y in (0, 1)]
-    observed = np.column_stack([((first.T * count) @ second)[a, b] for first in shown for second in shown])
-    tested = (observed.sum(1) >= FEWEST_CASES) & ~window.selected[a] & ~window.selected[b]
+    """Compares each pair's odds ratio with the model's (Garrett and Zeger 2000). The test errs towards passing.
+
+    `details` holds the flagged `pairs`, the worst first, and the pairs that were `skipped`.
+    """
+    names, count = window.names, window.rows.count
+    first, second = np.triu_indices(len(names), 1)
+    shown = window.seen - window.positive, window.positive
+    observed = np.column_stack([((a.T * count) @ b)[first, second] for a in shown for b in shown])
+    selected = window.selected[first] | window.selected[second]
+    too_few = observed.sum(1) < FEWEST_CASES - 1e-6
+    tested = ~selected & ~too_few
+    pairs = np.column_stack([names[first], names[second]])
+    untested = _untested(window, pairs[selected], pairs[too_few & ~selected])
+    skipped = [tuple(pair) for pair in pairs[~tested]]
     if not tested.any():
-        return Check(
-            "pairwise", "skipped", f"No pair was applied to {FEWEST_CASES} cases regardless of the other results."
-        )
-    a, b, observed = a[tested], b[tested], observed[tested]
-    parts = zip(np.split(seen, window.begins[1:]), np.split(count, window.begins[1:]), strict=True)
-    cases = np.array([((part.T * weight) @ part)[a, b] for part, weight in parts])
-    group, pair = np.nonzero(cases)
-    members = np.repeat(window.classifiers[np.column_stack([a, b])[pair]], 4, axis=0).ravel()
-    patterns = Patterns.from_lengths(np.full(4 * len(pair), 2), members, np.tile([0, 0, 0, 1, 1, 0, 1, 1], len(pair)))
-    cells = Rows(patterns, np.repeat(window.rows.group[window.begins][group], 4), np.ones(len(patterns)))
-    draws = thinned(values, int(np.clip(CELL_DRAWS // len(cells), FEWEST_DRAWS, MOST_DRAWS)))
-    chances = np.exp(design.evaluate(draws, cells)[0]).mean(0).reshape(-1, 4)
-    expected = np.column_stack([np.bincount(pair, cases[group, pair] * chance) for chance in chances.T])
+        return Check("pairwise", "skipped", f"No pair could be tested.{untested}", details={"skipped": skipped})
+
+    observed, expected = observed[tested], _expected(window, first[tested], second[tested], values)
     z = association_z(observed, expected)
-    names = np.array(design.layout.classifiers, object)[window.classifiers]
-    seen_r, fitted_r = _correlation(observed), _correlation(expected)
-    failed = abs(z) > -ndtri(LEVEL / 2 / len(z))
-    columns = {"cases": observed.sum(1).astype(int), "observed": seen_r, "expected": fitted_r}
-    index = pd.MultiIndex.from_arrays([names[a], names[b]], names=["first", "second"])
-    frame = pd.DataFrame(columns | {"residual": seen_r - fitted_r, "z": z, "flagged": failed}, index)
-    message = f"No residual correlation beyond chance in {len(z)} pair(s)."
-    worst = [(names[a[at]], names[b[at]]) for at in np.argsort(-abs(z)) if failed[at]]
+    flagged = abs(z) > -ndtri(LEVEL / 2 / len(z))
+    seen, fitted = _correlation(observed), _correlation(expected)
+    columns = {"cases": observed.sum(1).round().astype(int), "observed": seen, "expected": fitted}
+    index = pd.MultiIndex.from_arrays(list(pairs[tested].T), names=["first", "second"])
+    frame = pd.DataFrame(columns | {"residual": seen - fitted, "z": z, "flagged": flagged}, index)
+    worst = [index[at] for at in np.argsort(-abs(z)) if flagged[at]]
+    finding = f"No residual correlation beyond chance in {len(z)} pair(s)."
     if worst:
-        message = (
-            f"The model misses the association of {listing((' with '.join(pair) for pair in worst), 6)}, so its error "
-            "rates may be biased. Model the dependence, for instance with Covariance or RandomEffects."
-        )
-    if window.selected.any():
-        message += f" Not tested, being missing according to other results: {listing(names[window.selected])}."
-    if len(names) < len(design.layout.classifiers):
-        message += f" Only the {len(names)} classifiers with the most results were tested."
-    return Check("pairwise", "fail" if worst else "pass", message, frame, {"pairs": worst})
+        finding = f"The model misses the association of {_in_words(worst)}, so its error rates may be biased."
+    details = {"pairs": worst, "skipped": skipped}
+    return Check("pairwise", "fail" if worst else "pass", finding + untested, frame, details)
+
+
+def _expected(window: Window, first: np.ndarray, second: np.ndarray, values: np.ndarray) -> np.ndarray:
+    """Each pair's table under the model, summed over the groups."""
+    groups, begins = np.unique(window.rows.group, return_index=True)
+    by_group = zip(np.split(window.seen, begins[1:]), np.split(window.rows.count, begins[1:]), strict=True)
+    cases = np.array([((seen.T * count) @ seen)[first, second] for seen, count in by_group])
+    group, pair = np.nonzero(cases)
+    members = window.indicators[np.column_stack([first, second])[pair]]
+    patterns = Patterns.from_lengths(
+        np.full(4 * len(pair), 2), np.repeat(members, 4, axis=0).ravel(), np.tile(TWO_BY_TWO, len(pair))
+    )
+    cells = Rows(patterns, np.repeat(groups[group], 4), np.ones(len(patterns)))
+    draws = thinned(values, int(np.clip(CELL_DRAWS // len(cells), FEWEST_DRAWS, MOST_DRAWS)))
+    chances = np.exp(window.design.evaluate(draws, cells).log_probability).mean(0).reshape(-1, 4)
+    return np.column_stack([np.bincount(pair, cases[group, pair] * chance) for chance in chances.T])
+
+
+def _in_words(pairs: Iterable[Sequence[str]]) -> str:
+    return listing((" with ".join(pair) for pair in pairs), 6)
+
+
+def _untested(window: Window, selected: np.ndarray, too_few: np.ndarray) -> str:
+    sentences = ""
+    if len(selected):
+        chosen = listing(window.names[window.selected])
+        sentences += f" Not tested, as other results decide which cases get {chosen}: {_in_words(selected)}."
+    if len(too_few):
+        sentences += f" Skipped, with under {FEWEST_CASES} cases in common: {_in_words(too_few)}."
+    if len(window.names) < len(window.design.indicators):
+        sentences += f" Only the {len(window.names)} classifiers with the most results were examined."
+    return sentences

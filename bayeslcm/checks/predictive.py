@@ -1,20 +1,57 @@
 """Posterior predictive checks: the counts of patterns, and how much the classifiers agree."""
 
-from dataclasses import replace
+from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
+from scipy import sparse
 from scipy.special import xlogy
 
+from bayeslcm.likelihood.rows import Rows
 from bayeslcm.model.design import Design
-from bayeslcm.model.strata import Strata
+from bayeslcm.model.strata import MOST_CELLS, Strata
 from bayeslcm.model.tree import thinned
 from bayeslcm.results import Check
 
 LEVEL = 0.02  # these p-values gather near one half, so chance failures are rarer than this
-MOST_CELLS = 20_000
-MOST_RESULTS = 200_000  # in one replicate; beyond, a sample of the cases
 DRAWS = 300
+CASE_DRAWS, MOST_RESULTS = 150, 50_000  # where cases are simulated one by one; beyond, a sample of them
+FEWEST_GROUPS = 100  # in a sample of the groups
+BANDS, CASES_IN_A_BAND = 8, 50  # of covariate values
+BINS = 20  # of the number of positive results
+SELECTED = "Other results decide which are missing, in a way that replicates of these data cannot mimic."
+
+
+@dataclass(frozen=True, eq=False)
+class Replicates:
+    """Counts in every cell that the design can produce, by (draw, cell)."""
+
+    cells: Rows  # with the observed counts
+    expected: np.ndarray
+    simulated: np.ndarray
+    whole: bool  # whether they cover all the groups, rather than a sample
+
+    @classmethod
+    def of(cls, strata: Strata, values: np.ndarray, rng: np.random.Generator) -> "Replicates | None":
+        whole = strata.cells <= MOST_CELLS
+        if not whole:
+            if strata.selected or FEWEST_GROUPS * strata.cells > MOST_CELLS // 2 * len(strata.design.groups):
+                return None
+            strata = strata.sample(MOST_CELLS // 2)
+        if not len(strata.seen) or (tables := strata.tables) is None:
+            return None
+        draws = thinned(values, DRAWS if len(tables.cells) < MOST_CELLS // 10 else CASE_DRAWS)
+        chances = tables.chances(np.exp(strata.design.evaluate(draws, tables.cells).log_probability))
+        return cls(tables.cells, chances * tables.size[tables.table], tables.simulate(chances, rng), whole)
+
+    def merged(self, place: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The observed, expected and simulated counts, summed over the cells that have one `place`."""
+        merge = sparse.csr_array((np.ones(len(place)), (np.arange(len(place)), place)))
+        return self.cells.count @ merge, self.expected @ merge, self.simulated @ merge
+
+    def p_value(self, place: np.ndarray) -> float:
+        observed, expected, simulated = self.merged(place)
+        return float((deviance(simulated, expected) >= deviance(observed, expected) - 1e-9).mean())
 
 
 def _verdict(name: str, p_value: float, what: str, frame: pd.DataFrame) -> Check:
@@ -26,7 +63,7 @@ def _verdict(name: str, p_value: float, what: str, frame: pd.DataFrame) -> Check
 
 def _frame(observed: np.ndarray, expected: np.ndarray, replicated: np.ndarray, index: pd.Index) -> pd.DataFrame:
     lower, upper = np.quantile(replicated, [0.025, 0.975], axis=0)
-    columns = {"observed": observed.astype(int), "expected": expected, "lower": lower, "upper": upper}
+    columns = {"observed": observed.round().astype(int), "expected": expected, "lower": lower, "upper": upper}
     return pd.DataFrame(
         columns | {"residual": (observed - expected) / np.sqrt(np.maximum(expected, 1e-9))}, index=index
     )
@@ -36,58 +73,90 @@ def deviance(counts: np.ndarray, expected: np.ndarray) -> np.ndarray:
     return 2 * xlogy(counts, counts / np.maximum(expected, 1e-300)).sum(-1)
 
 
-def pattern_counts(design: Design, values: np.ndarray, rng: np.random.Generator) -> Check:
-    """Observed against expected counts, summed over covariates. A pattern reads 1, 0 or . for each classifier."""
-    strata = Strata(design)
-    if strata.cells > MOST_CELLS or strata.repeats:
-        return Check("pattern_counts", "skipped", "There are too many possible patterns to list; see agreement.")
-    rows, (expected, replicated) = strata.table[0], strata.replicate(thinned(values, DRAWS), rng)
-    layout, (outcome, group) = design.layout, np.divmod(rows.group, len(design.groups))
-    keys = (
-        {"population": np.array(layout.populations, object)[layout.population[group]]}
-        if layout.population_columns
-        else {}
-    )
-    keys["pattern"] = np.array(
-        ["".join(row) for row in np.array([*"01."])[rows.patterns.dense(len(layout.classifiers))]]
-    )
+def pattern_counts(strata: Strata, replicates: Replicates | None, values: np.ndarray) -> Check:
+    """Observed against expected counts in each population, and in bands of the covariates.
+
+    The table sums over the covariates. A pattern reads 1, 0 or . for each classifier.
+    """
+    if replicates is None:
+        reason = SELECTED if strata.selected else "There are too many possible patterns to list; see agreement."
+        return Check("pattern_counts", "skipped", reason)
+    design, cells = strata.design, replicates.cells
+    patterns, pattern = cells.patterns.distinct()
+    population = design.layout.population[cells.group]
+    _, first, place = np.unique(population * len(patterns) + pattern, return_index=True, return_inverse=True)
+    p_value = replicates.p_value(place)
+    if len(design.groups) > len(design.layout.populations):
+        band = _bands(design, values)[cells.group]
+        p_value = min(p_value, replicates.p_value(band * len(patterns) + pattern))
+    observed, expected, simulated = replicates.merged(place)
+    frame = _frame(observed, expected.mean(0), simulated, _labels(design, cells.take(first)))
+    scope = "" if replicates.whole else f" in a sample of {observed.sum():,.0f} cases"
+    return _verdict("pattern_counts", p_value, f"Counts of {len(frame)} patterns{scope}", frame)
+
+
+def _bands(design: Design, values: np.ndarray) -> np.ndarray:
+    """Each group's band, by the share of positive results that the model expects there."""
+    if len(design.groups) <= BANDS:
+        return np.arange(len(design.groups))
+    rates = design.evaluator.rates(np.median(thinned(values, DRAWS), axis=0)[None])
+    negative, positive = rates.p[0].mean(-2).T
+    order = np.argsort(negative + rates.prevalence[0] * (positive - negative))
+    bands = np.clip(design.size.sum() // CASES_IN_A_BAND, 1, BANDS // 2)
+    band = np.empty(len(order), np.int64)
+    band[order] = (design.size[order].cumsum() - 0.5).clip(0) / design.size.sum() * bands
+    return band
+
+
+def _labels(design: Design, cells: Rows) -> pd.Index:
+    """A classifier's repeated results stand in brackets."""
+    patterns, classifiers = cells.patterns, len(design.layout.classifiers)
+    marks = np.full((len(cells), len(design.indicators)), "", object)
+    np.add.at(marks, (patterns.row, patterns.classifier), patterns.result.astype(str).astype(object))
+    rows = [[f"({mark})" if len(mark) > 1 else mark or "." for mark in row] for row in marks]
+    keys = {"pattern": ["".join(row[:classifiers]) for row in rows]}
+    if design.layout.population_columns:
+        keys = {"population": [design.layout.populations[at] for at in design.layout.population[cells.group]]} | keys
     if design.model.gold:
-        keys["gold"] = np.array([*".01"])[outcome]
-    cell, index = pd.MultiIndex.from_arrays(list(keys.values())).factorize()
-    observed, expected, replicated = (
-        np.array([np.bincount(cell, line) for line in part]) for part in (rows.count[None], expected, replicated)
-    )
-    p_value = float((deviance(replicated, expected) >= deviance(observed, expected)).mean())
-    index = index.set_names(list(keys))
-    frame = _frame(observed[0], expected.mean(0), replicated, index if len(keys) > 1 else index.get_level_values(0))
-    return _verdict("pattern_counts", p_value, f"Counts of {len(index)} patterns", frame)
+        keys["gold"] = [row[-1] for row in rows]
+    index = pd.MultiIndex.from_arrays(list(keys.values()), names=list(keys))
+    return index if len(keys) > 1 else index.get_level_values(0)
 
 
-def agreement(design: Design, values: np.ndarray, rng: np.random.Generator) -> Check:
+def agreement(strata: Strata, replicates: Replicates | None, values: np.ndarray, rng: np.random.Generator) -> Check:
     """How many cases have each number of positive results. Dependence piles them up at the ends."""
-    rows = design.result_rows
-    count, entries = rows.count.astype(np.int64), rows.count @ rows.patterns.lengths
-    if entries > MOST_RESULTS:
-        count = rng.binomial(count, MOST_RESULTS / entries)
-    cases = rows.take(np.repeat(np.arange(len(rows)), count))
-    longest = cases.patterns.lengths.max()
-    width = -(-(longest + 1) // 20)
+    design, window = strata.design, strata.window
+    longest = design.result_rows.patterns.lengths.max()
+    width = longest // BINS + 1
+    bins = longest // width + 1
+    if replicates and replicates.whole:
+        patterns = replicates.cells.patterns
+        is_result = patterns.classifier < len(design.layout.classifiers)
+        positives = np.bincount(patterns.row, patterns.result * is_result, len(patterns)).astype(np.int64)
+        observed, _, simulated = replicates.merged(positives // width)
+    elif (window.selected & (window.indicators < len(design.layout.classifiers))).any():
+        return Check("agreement", "skipped", SELECTED)
+    else:
+        cases = _sample_of_cases(design.result_rows, rng)
+        evaluator = design.evaluator.on(cases)
+        results = (evaluator.simulate(draw, rng).result for draw in thinned(values, CASE_DRAWS))
+        observed = _histogram(cases, cases.patterns.result, width, bins)
+        simulated = np.array([_histogram(cases, result, width, bins) for result in results])
+    expected, variance = simulated.mean(0), simulated.var(0) + 0.5
+    misfit, simulated_misfits = (((counts - expected) ** 2 / variance).sum(-1) for counts in (observed, simulated))
+    frame = _frame(observed, expected, simulated, pd.Index(np.arange(len(observed)) * width, name="positive_results"))
+    p_value = float((simulated_misfits >= misfit).mean())
+    return _verdict("agreement", p_value, "Cases by their number of positive results", frame)
 
-    def histogram(result: np.ndarray) -> np.ndarray:
-        positives = np.bincount(cases.patterns.row, result, len(cases)).astype(int)
-        return np.bincount(positives // width, minlength=longest // width + 1)
 
-    draws = thinned(values, DRAWS if len(design.groups) < 1000 else DRAWS // 3)
-    replicated = np.array([histogram(design.distribution(draw[None]).sample(cases, rng)[1]) for draw in draws])
-    observed, expected = histogram(cases.patterns.result), replicated.mean(0)
-    misfit = [((part - expected) ** 2 / (replicated.var(0) + 0.5)).sum(-1) for part in (observed, replicated)]
-    frame = _frame(observed, expected, replicated, pd.Index(np.arange(len(observed)) * width, name="positive_results"))
-    return _verdict(
-        "agreement", float((misfit[1] >= misfit[0]).mean()), "Cases by their number of positive results", frame
-    )
+def _sample_of_cases(rows: Rows, rng: np.random.Generator) -> Rows:
+    """A row for each case."""
+    count, results = rows.count.astype(np.int64), rows.count @ rows.patterns.lengths
+    if results > MOST_RESULTS:
+        count = rng.binomial(count, max(MOST_RESULTS / results, min(1, 200 / count.sum())))
+    return rows.take(np.repeat(np.arange(len(rows)), count))
 
 
-def unless_selected(check: Check, selected: bool) -> Check:
-    """Replicates keep the observed gaps, which is wrong where the results decided what was missing."""
-    message = "Results are missing according to other results, which replicates cannot mimic."
-    return replace(check, status="skipped", message=message) if selected else check
+def _histogram(cases: Rows, result: np.ndarray, width: int, bins: int) -> np.ndarray:
+    positives = np.diff(np.append(0, result).cumsum()[cases.patterns.start])
+    return np.bincount(positives // width, minlength=bins)

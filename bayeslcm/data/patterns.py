@@ -60,6 +60,13 @@ class Patterns:
         lengths = np.bincount(self.row[entries], minlength=len(self))
         return Patterns.from_lengths(lengths, self.classifier[entries], self.result[entries])
 
+    def with_column(self, classifier: np.ndarray | int, result: np.ndarray) -> "Patterns":
+        """With one more entry at the end of each row whose `result` is not missing."""
+        seen = result != MISSING
+        ends, classifier = self.start[1:][seen], np.broadcast_to(classifier, len(self))[seen]
+        entries = np.insert(self.classifier, ends, classifier), np.insert(self.result, ends, result[seen])
+        return Patterns.from_lengths(self.lengths + seen, *entries)
+
     def select(self, classifiers: np.ndarray) -> "Patterns":
         """Only the given classifiers (ascending), renumbered from zero."""
         kept = self.keep(np.isin(self.classifier, classifiers))

@@ -35,7 +35,7 @@ class Approximation:
         if self.working is not self.design and not agree(self.working, self.design, values[:: 1 + len(values) // 8]):
             return replace(self, points=2 * self.points).verified(values, tolerance)
         if (variant := self.design.variant.refined()) is not None:
-            finer = replace(self, design=replace(self.design, model=replace(self.design.model, variant=variant)))
+            finer = replace(self, design=self.design.with_model(replace(self.design.model, variant=variant)))
             if not agree(self.working, finer.working, values):
                 return finer.verified(values, tolerance)
         return self

@@ -6,9 +6,10 @@ import numpy as np
 
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.laplace import Normal, Standardised
-from bayeslcm.inference.nuts import Chain, Settings
+from bayeslcm.inference.nuts import NutsChain, Settings
 from bayeslcm.inference.target import Density, Target
 from bayeslcm.interrupt import checkpoint, cores
+from bayeslcm.native.calls import failures, raise_failures
 from bayeslcm.progress import progress
 
 Run = dict[str, np.ndarray]  # a chain's "values", whether each is "oriented", and the sampler's statistics
@@ -39,18 +40,20 @@ def run_chains(
     target: Target, launch: Launch, settings: Settings, number: int, rng: np.random.Generator, progressbar: bool
 ) -> list[Run]:
     length = settings.tune + settings.draws
-    chains: list[Chain] = []
-    runs = []
+    chains: list[NutsChain] = []
+    runs, failed_before = [], failures()
     try:
         with progress("Sampling", length * number, progressbar) as update:
             for at in range(number):
                 while len(chains) < min(number, at + 2 * cores()):
                     density = launch.density(target)
                     start, seed = launch.start(density, len(chains), rng), int(rng.integers(2**63))
-                    chains.append(Chain(density, start, seed, settings))
+                    chains.append(NutsChain(density, start, seed, settings))
                 while not chains[at].wait(0.2):
                     checkpoint()
+                    raise_failures(since=failed_before)
                     update(length * at + sum(chain.finished_draws for chain in chains[at:]))
+                raise_failures(since=failed_before)
                 run = chains[at].result()
                 x = run.pop("x")
                 run["values"] = target.constrain(launch.normal.coordinates(x) if launch.normal else x)

@@ -1,21 +1,23 @@
 """Whether the data can determine the parameters: the rank of the Jacobian of the patterns' probabilities."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 import pandas as pd
 
 from bayeslcm.errors import LCMError, listing
+from bayeslcm.inference.probe_rows import probe_rows
+from bayeslcm.likelihood.form import possible
 from bayeslcm.likelihood.rows import Rows
 from bayeslcm.model.design import Design
 from bayeslcm.model.strata import Strata
-from bayeslcm.priors.prior import Pooled
+from bayeslcm.parts.parameters import PROBABILITY
 from bayeslcm.results import Check
 
 ENUMERATE_UP_TO = 2048  # cells; beyond, a sample of possible rows gives a lower bound on the rank
-PROBE_LENGTH = 12  # results in a sampled row
 PROBE_POPULATIONS = 200
+INFORMATION_ROWS = 3_000  # at least, in a sample that stands for the observed information
 STEP, ZERO = 2e-6, 1e-7  # of the finite differences, and the singular value that counts as none
 UNINFORMED = 0.5  # a standard error from which the data say nothing about a probability
 INFLATION = 100  # variance inflation from which a parameter is weakly identified
@@ -44,7 +46,7 @@ class Identification:
 
     @cached_property
     def strata(self) -> Strata:
-        return Strata(self.design)
+        return Strata.of(self.design)
 
     @property
     def enumerable(self) -> bool:
@@ -61,42 +63,10 @@ class Identification:
         space, skipped = self.design.space, np.zeros(len(self.design.space.elements), bool)
         populations = len(self.design.layout.populations)
         for block in space.blocks:
-            if block.name in ("prevalence", "transition"):
+            if block.by_population:
                 unprobed = ~np.isin(np.arange(populations), self._probed_populations)
                 skipped[space.slices[block.name]] = np.repeat(unprobed, len(block.labels) // populations)
         return space.estimated[~skipped[space.estimated]]
-
-    def _probe(self, rng: np.random.Generator, each: int) -> Rows:
-        """Possible rows that reach every classifier, population and covariate column."""
-        design, seen = self.design, self.strata.seen
-        group = seen.group % len(design.groups)
-        eligible = np.isin(design.layout.population[group], self._probed_populations)
-        rows, group = seen.take(np.flatnonzero(eligible)), group[eligible]
-        patterns = rows.patterns
-
-        def pick(owner: np.ndarray, row: np.ndarray, number: int) -> np.ndarray:
-            """Members of each owner: half at random, half its fullest, which say most."""
-            order = np.argsort(owner * 64 + np.minimum(patterns.lengths[row], 63), kind="stable")
-            sizes = np.bincount(owner)
-            ends, sizes = np.cumsum(sizes)[sizes > 0, None], sizes[sizes > 0, None]
-            reach = np.where(np.arange(number) % 2, sizes, np.minimum(sizes, number))
-            return order[ends - 1 - rng.integers(reach)].ravel()
-
-        entries = pick(patterns.classifier.astype(np.int64), patterns.row, each)
-        everyone = np.arange(len(rows))
-        others = [pick(design.layout.population[group], everyone, 4 * each), rng.integers(len(rows), size=20 * each)]
-        for name, matrix in design.constants.items():
-            if name.endswith("_design"):
-                others.append(
-                    np.repeat([matrix[group].argmin(0), matrix[group].argmax(0)], each * len(design.layout.classifiers))
-                )
-        probe = rows.take(np.concatenate([patterns.row[entries], *others]))
-        wanted = np.concatenate([patterns.classifier[entries], np.full(len(probe) - len(entries), -1)])
-        full = probe.patterns
-        kept = full.keep(
-            (rng.random(len(full.row)) * full.lengths[full.row] < PROBE_LENGTH) | (full.classifier == wanted[full.row])
-        )
-        return replace(probe, patterns=replace(kept, result=rng.integers(2, size=len(kept.result), dtype=np.int8)))
 
     def scores(self, values: np.ndarray, rows: Rows) -> tuple[np.ndarray, np.ndarray]:
         """The gradient of each possible row's log probability, and that probability (zero if impossible)."""
@@ -106,12 +76,12 @@ class Identification:
         steps = np.zeros((len(unit), len(values)))
         steps[np.arange(len(unit)), self.places] = STEP * unit
         points = np.vstack([centre + steps, centre - steps, centre])
-        logs = self.design.evaluate(points, rows)[0]
-        possible = logs[-1] > (-100 if rows.patterns.lengths.max() < 20 else -np.inf)
-        logs = np.where(possible, logs, 0)
-        chance = np.exp(logs[-1]) * possible
+        logs = self.design.evaluate(points, rows).log_probability
+        can_occur = possible(logs[-1], rows.patterns.lengths)
+        logs = np.where(can_occur, logs, 0)
+        chance = np.exp(logs[-1]) * can_occur
         if self.design.variant.models_covariates:
-            logs = logs + self.design.log_share(points)[:, rows.group % len(self.design.groups)] * possible
+            logs = logs + self.design.log_share(points)[:, rows.group] * can_occur
         return (logs[: len(unit)] - logs[len(unit) : -1]).T / (2 * STEP), chance
 
     @cached_property
@@ -119,7 +89,12 @@ class Identification:
         rng, found = np.random.default_rng(0), []
         for each in (8, 32):  # a second point and a wider probe confirm a deficiency
             values = self.design.space.starts(rng, 1)[0] if self.at is None else self.at
-            jacobian = self.scores(values, self.strata.table[0] if self.enumerable else self._probe(rng, each))[0]
+            rows = (
+                self.strata.possible
+                if self.enumerable
+                else probe_rows(self.strata, self._probed_populations, each, rng)
+            )
+            jacobian = self.scores(values, rows)[0]
             found.append((jacobian, _null_space(jacobian)))
             if not len(found[-1][1]):
                 break
@@ -142,13 +117,26 @@ class Identification:
         """How many open directions no prior of the user's speaks to."""
         if not self.deficiency:
             return 0
-        elements = self.design.space.elements
+        space, jacobian = self.design.space, self._jacobian_and_null[0]
         # Pooled prevalences separate a population's own level from a covariate that is constant within it.
-        pooled = any(e.block == "prevalence" and isinstance(e.prior, Pooled) for e in elements)
-        bare = [
-            not (elements[at].informed or (pooled and elements[at].block == "prevalence_slope")) for at in self.places
-        ]
-        return len(_null_space(self._jacobian_and_null[0][:, bare]))
+        slopes_covered = any(e.block == "prevalence" and e.pool for e in space.elements)
+        by_population = {block.name for block in space.blocks if block.by_population}
+        columns: dict[object, np.ndarray] = {}
+        for at, column in zip(self.places, jacobian.T, strict=True):
+            element = space.elements[at]
+            if element.informed or (slopes_covered and element.block == "prevalence_slope"):
+                continue
+            # A pool speaks for a rater with too few results, so only its members' common level must be determined.
+            key = element.pool if element.pool and element.block not in by_population else at
+            columns[key] = columns.get(key, 0) + column
+        return len(_null_space(np.array(list(columns.values())).T)) if columns else 0
+
+    @property
+    def spare(self) -> float:
+        """The degrees of freedom that are left to test the model with, or NaN if there are too many to count."""
+        if not self.enumerable:
+            return np.nan
+        return self.strata.perfect_fit.parameters - (len(self.places) - self.deficiency)
 
     def refuse(self, bayesian: bool) -> None:
         if missing := self.uncovered if bayesian else self.deficiency:
@@ -159,22 +147,37 @@ class Identification:
             )
             raise LCMError(
                 f"The model is not identified: the data determine only {len(self.places) - self.deficiency} "
-                f"combinations of {len(self.places)} parameters, leaving open {listing(self.open)}. Add a classifier "
-                f"or a population with another prevalence, simplify the model, {remedy}, or pass "
+                f"combinations of {len(self.places)} parameters, leaving open {listing(self.open)}. {self._cause}Add "
+                f"a classifier or a population with another prevalence, simplify the model, {remedy}, or pass "
                 "allow_unidentified=True."
             )
 
+    @property
+    def _cause(self) -> str:
+        """What in the design may have cost the information."""
+        layout, window = self.design.layout, self.strata.window
+        if len(silent := np.flatnonzero(layout.results == 0)) and not self.design.variant.panel:
+            return f"There is no result at all for {listing(layout.classifiers[j] for j in silent)}: leave them out. "
+        if self.strata.selected:
+            return (
+                f"Only cases with certain results got {listing(window.names[window.selected])}, so nothing shows how "
+                "the other cases would do: test a random sample of those too. "
+            )
+        if layout.repeated.any() and self.design.model.repeats == "correlated":
+            return (
+                "A classifier's repeats on one case may be alike, so they do not stand in for another classifier; if "
+                "they are truly independent, say so with Model(repeats='independent'). "
+            )
+        return ""
+
     def standard_errors(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """From the data's information at `values`, and how far collinearity inflates each variance."""
-        if self.enumerable:
-            rows, stratum = self.strata.table
-            scores, chance = self.scores(values, rows)
-            weight = self.strata.size[stratum] * chance
+        if self.enumerable and (tables := self.strata.tables):
+            scores, chance = self.scores(values, tables.cells)
+            weight = tables.size[tables.table] * tables.chances(chance)
         else:
-            seen = self.strata.seen
-            rows = seen.take(
-                np.random.default_rng(0).permutation(len(seen))[: max(2000, 10_000_000 // len(self.places))]
-            )
+            seen, most = self.strata.seen, max(INFORMATION_ROWS, 30 * len(self.places))
+            rows = seen.take(np.random.default_rng(0).permutation(len(seen))[:most])
             scores, weight = self.scores(values, rows)[0], rows.count * seen.count.sum() / rows.count.sum()
         information = (scores.T * weight) @ scores
         own = np.sqrt(np.maximum(np.diag(information), 1e-12))
@@ -189,12 +192,12 @@ class Identification:
         details = {"parameters": len(names), "rank": rank, "unidentified": self.open, "weak": []}
         message = f"The Jacobian has rank {rank} for {len(names)} parameters."
         if self.deficiency:
-            covered = "The given priors cover" if not self.uncovered else "No informative prior covers"
+            covered = "The priors cover" if not self.uncovered else "No informative prior covers"
             message += f" {covered} what the data leave open; these rest on their priors: {listing(self.open)}."
             return Check("identifiability", "fail" if self.uncovered else "warn", message, frame, details)
         if estimate is not None and names:
             errors, inflation = self.standard_errors(estimate)
-            bounded = np.array([self.design.space.elements[at].support == (0, 1) for at in self.places])
+            bounded = np.array([self.design.space.elements[at].support == PROBABILITY for at in self.places])
             confounded = (inflation > INFLATION) & (errors > np.where(bounded, 0.02, 1.0))
             frame = frame.assign(variance_inflation=inflation, weak=confounded | (bounded & (errors > UNINFORMED)))
             if weak := list(frame.index[frame["weak"]]):

@@ -41,7 +41,7 @@ def _direction(
 
 
 @kernel
-def maximise(
+def climb_all(
     density: np.ndarray, x: np.ndarray, gradient: np.ndarray, movable: np.ndarray,
     points: np.ndarray, heights: np.ndarray, converged: np.ndarray, settings: np.ndarray, stop: np.ndarray,
 ) -> float:  # fmt: skip

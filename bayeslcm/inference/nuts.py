@@ -69,7 +69,7 @@ class Settings:
     orbits: bool = False
 
 
-class Chain:
+class NutsChain:
     """One chain, which starts at once on a thread of its own."""
 
     def __init__(self, density: Density, start: np.ndarray, seed: int, settings: Settings) -> None:

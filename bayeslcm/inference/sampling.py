@@ -1,5 +1,6 @@
 """Sample a design's posterior: search for its modes, run the chains, and correct what goes wrong."""
 
+import itertools
 import math
 from dataclasses import dataclass, replace
 
@@ -18,7 +19,9 @@ from bayeslcm.model.tree import thinned
 from bayeslcm.results import Check
 
 STARTS = 24
-TUNE, SHORT_TUNE = 300, 100  # a normal approximation leaves little to learn
+TUNE, LONG_TUNE = 300, 600
+SHORT_TUNE = 100  # a normal approximation leaves little to learn
+MOST_REORIENTATIONS = 8
 ERROR_SPREAD = 0.05  # an error in the log density that varies by s moves no mean by more than s standard deviations
 CHECKED = 20  # points at which that error is measured
 RIVAL = 6.0  # a mode within this much log density of the best gets a chain
@@ -39,6 +42,17 @@ class Sample:
     attempts: int
 
 
+@dataclass(frozen=True, eq=False)
+class Attempt:
+    """All that one run of the chains needs. Each policy below returns the next one, or None if it sees no need."""
+
+    approximation: Approximation
+    target: Target
+    launch: Launch
+    settings: Settings
+    thin: int = 1  # the chains run this many times as long as the draws that are kept
+
+
 def sample(
     design: Design, rng: np.random.Generator, draws: int = 1000, chains: int = 4, tune: int | None = None,
     retries: int = 3, progressbar: bool = False,
@@ -49,39 +63,70 @@ def sample(
     if not design.oriented(design.space.most_accurate()[None])[0]:
         raise LCMError(UNORIENTED)
     approximation, target, launch = _explore(design, rng)
-    plain = Settings(tune or TUNE, draws, 0.8, len(target.places) <= LOW_RANK_UP_TO)
-    settings, thin, attempt = plain, 1, 0
-    if launch.normal:
-        settings = replace(plain, tune=tune or SHORT_TUNE, low_rank=False, orbits=launch.normal.close)
-    while True:
-        attempt += 1
-        runs = run_chains(target, launch, replace(settings, draws=draws * thin), chains, rng, progressbar)
-        if (least := min(run["oriented"].mean() for run in runs)) * thin < 1:
-            # Dropping the draws beyond the wall leaves an exact chain on the oriented side, but a shorter one.
-            if attempt > 8:
-                raise LCMError(UNORIENTED)
-            if least < 0.5:
-                target = replace(target, stiffness=target.stiffness * 8)
-            thin, retries = max(thin, 2), retries + 1
+    plain = Settings(tune or TUNE, draws, 0.8, low_rank=len(target.places) <= LOW_RANK_UP_TO)
+    near_normal = launch.normal and replace(plain, tune=tune or SHORT_TUNE, low_rank=False, orbits=launch.normal.close)
+    attempt = Attempt(approximation, target, launch, near_normal or plain)
+
+    for number in itertools.count(1):
+        settings = replace(attempt.settings, draws=draws * attempt.thin)
+        runs = run_chains(attempt.target, attempt.launch, settings, chains, rng, progressbar)
+        if following := _with_enough_oriented(attempt, runs, number):
+            attempt = following
             continue
         values, statistics = _kept(runs, draws)
-        finer = approximation.verified(thinned(values.reshape(-1, values.shape[-1]), CHECKED), ERROR_SPREAD)
-        if finer is not approximation:
-            approximation, target, retries = finer, replace(target, design=finer.working), retries + 1
+        if following := _with_finer_rules(attempt, values):
+            attempt = following
             continue
         check = convergence(design.space, values, statistics["diverging"])
-        work = sum(float(run["n_steps"].sum()) for run in runs) * (len(target.design.rows.patterns.result) + 1000)
-        if check.passed or chains * draws < FEWEST_DRAWS or attempt > retries or 3 * work > RETRY_WORK:
-            return Sample(approximation.design, values, statistics, check, attempt)
-        informed = replace(target, typical=np.median(values, axis=(0, 1)))
-        if target.typical is None and not np.array_equal(informed.table, target.table):  # a narrow pool is a funnel
-            settings = plain if launch.normal else settings
-            target, launch = informed, Launch(informed.unconstrain(values[:, -1]))
-            continue
-        launch, thin = Launch(launch.modes), thin if check.details["mixed"] else 3 * thin
-        accept = 1 - (1 - settings.target_accept) / (1.5 if check.details["smooth"] else 4)
-        # A mass matrix fitted to one bend of a curved posterior misleads elsewhere, so later runs keep it diagonal.
-        settings = Settings(max(plain.tune, 600), draws, accept, plain.low_rank and attempt < 2)
+        if check.passed or not retries or chains * draws < FEWEST_DRAWS or not _affordable(attempt, runs):
+            break
+        retries -= 1
+        attempt = _with_narrow_pools(attempt, values, plain) or _with_more_care(attempt, check, plain, number)
+    return Sample(attempt.approximation.design, values, statistics, check, number)
+
+
+def _with_enough_oriented(attempt: Attempt, runs: list[Run], number: int) -> Attempt | None:
+    """Dropping the draws beyond the wall leaves an exact chain on the oriented side, but a shorter one."""
+    least = min(run["oriented"].mean() for run in runs)
+    if least * attempt.thin >= 1:
+        return None
+    if number > MOST_REORIENTATIONS:
+        raise LCMError(UNORIENTED)
+    target = attempt.target if least >= 0.5 else replace(attempt.target, stiffness=8 * attempt.target.stiffness)
+    return replace(attempt, target=target, thin=max(attempt.thin, 2))
+
+
+def _with_finer_rules(attempt: Attempt, values: np.ndarray) -> Attempt | None:
+    """Quadrature and interpolation were verified near the mode, and must hold at the draws too."""
+    finer = attempt.approximation.verified(thinned(values.reshape(-1, values.shape[-1]), CHECKED), ERROR_SPREAD)
+    if finer is attempt.approximation:
+        return None
+    return replace(attempt, approximation=finer, target=replace(attempt.target, design=finer.working))
+
+
+def _with_narrow_pools(attempt: Attempt, values: np.ndarray, plain: Settings) -> Attempt | None:
+    """A pool that turned out narrow is a funnel, unless its members are standardised."""
+    informed = replace(attempt.target, typical=np.median(values, axis=(0, 1)))
+    if attempt.target.typical is not None or np.array_equal(informed.rows, attempt.target.rows):
+        return None
+    settings = plain if attempt.launch.normal else attempt.settings
+    return replace(attempt, target=informed, launch=Launch(informed.unconstrain(values[:, -1])), settings=settings)
+
+
+def _with_more_care(attempt: Attempt, check: Check, plain: Settings, number: int) -> Attempt:
+    """Smaller steps, far smaller after divergences; and a longer run if the chains mixed poorly."""
+    accept = 1 - (1 - attempt.settings.target_accept) / (1.5 if check.details["smooth"] else 4)
+    # A mass matrix fitted to one bend of a curved posterior misleads elsewhere, so later runs keep it diagonal.
+    low_rank = plain.low_rank and number == 1
+    settings = Settings(max(plain.tune, LONG_TUNE), plain.draws, accept, low_rank)
+    thin = attempt.thin if check.details["mixed"] else 3 * attempt.thin
+    return replace(attempt, launch=Launch(attempt.launch.modes), settings=settings, thin=thin)
+
+
+def _affordable(attempt: Attempt, runs: list[Run]) -> bool:
+    gradients = sum(float(run["n_steps"].sum()) for run in runs)
+    entries = len(attempt.target.design.rows.patterns.result) + 1000
+    return 3 * gradients * entries <= RETRY_WORK
 
 
 def _explore(design: Design, rng: np.random.Generator) -> tuple[Approximation, Target, Launch]:

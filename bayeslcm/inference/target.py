@@ -2,19 +2,28 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
-from scipy.special import logit
 
-from bayeslcm.inference import transforms as t
+from bayeslcm.inference import maps, posterior_kernels
 from bayeslcm.likelihood import numeric
 from bayeslcm.likelihood.tape import Recorded, Tape
 from bayeslcm.model.design import Design
-from bayeslcm.priors.prior import Prior
+from bayeslcm.model.space import Element
+from bayeslcm.priors.prior import Pooled, Prior
+from bayeslcm.priors.shapes import SHAPES, Beta
 
 STIFFNESS = 40.0  # of the wall that turns chains back from the mirror image of the labels
 CENTRED_FROM = 60  # cases behind a pooled element; with fewer, it samples better as a standard normal
 WIDE_POOL = 0.4  # the sd from which that holds; the cases needed grow with the precision of a narrower pool
+
+
+class Coordinate(NamedTuple):
+    kind: type[maps.Map]
+    shape: int
+    ends: tuple[float, float]
+    numbers: tuple[float, ...]
 
 
 class Likelihood:
@@ -34,9 +43,9 @@ class Density:
 
     def __init__(self, target: "Target") -> None:
         self.likelihood = inner = Likelihood(target)
-        self.x, self.gradient, slope = np.zeros((3, len(target.table)))
-        self.call = t.log_density(
-            self.x, self.gradient, target.table, inner.values, inner.gradient, slope, inner.call.handle
+        self.x, self.gradient, slope = np.zeros((3, len(target.rows)))
+        self.call = posterior_kernels.log_density(
+            self.x, self.gradient, target.rows, inner.values, inner.gradient, slope, inner.call.handle
         )
 
     def __call__(self, x: np.ndarray) -> float:
@@ -61,85 +70,80 @@ class Target:
     def recording(self) -> Recorded:
         """The log-likelihood. With the labels the wrong way round it falls away smoothly: a cliff would diverge."""
         design, tape = self.design, Tape(len(self.design.space.elements))
-        total, margins = design.log_likelihood_and_margins(
-            tape, design.space.split(tape.inputs), design.constants | design.index
-        )
-        if design.model.gold == "latent":
+        structure, values = design.structure, design.space.split(tape.inputs)
+        rates = structure.rates(tape, values)
+        total = structure.form(tape, values, rates, design.evaluator.index).total(tape, design.rows.count)
+        if rates.share is not None:
+            total += (design.size * tape.log(rates.share)).sum()
+        if not design.needs_orientation:
             return total
-        beyond = tape.minimum(margins, 0.0) * self.stiffness
+        beyond = tape.minimum(structure.orientation(tape, rates, design.size), 0.0) * self.stiffness
         return total - (beyond * beyond).sum()
 
     @cached_property
     def places(self) -> np.ndarray:
         """The element behind each coordinate."""
         space = self.design.space
-        return (
-            np.concatenate([space.free[space.free >= space.size], space.estimated])
-            if self.bayesian
-            else space.estimated
-        )
+        if not self.bayesian:
+            return space.estimated
+        of_pools = space.free[space.free >= space.size]
+        return np.concatenate([of_pools, space.estimated])
 
     @cached_property
-    def table(self) -> np.ndarray:
-        table = np.zeros((len(self.places), t.NUMBERS + 4))
-        for row, at in zip(table, self.places, strict=True):
+    def rows(self) -> np.ndarray:
+        """Each coordinate's map and prior, in the columns that `maps` names."""
+        rows = np.zeros((len(self.places), maps.COLUMNS))
+        for row, at in zip(rows, self.places, strict=True):
             element = self.design.space.elements[at]
-            (lower, upper), shape, numbers = element.support, "none", (element.pool,)
-            if not self.bayesian:
-                kind = t.FOLDED_BETWEEN if upper < np.inf else t.FOLDED_ABOVE if lower > -np.inf else t.LINEAR
-            elif isinstance(element.prior, Prior):
-                shape, numbers, lower, upper = element.prior.density  # type: ignore[assignment]
-                shape = "whole_beta" if shape == "beta" and numbers[2:] == (lower, upper) else shape
-                kind = [[t.LINEAR, t.BELOW], [t.ABOVE, t.BETWEEN]][lower > -np.inf][upper < np.inf]
-            else:
-                width = 1 if self.typical is None else min(1, self.typical[element.pool + 1] / WIDE_POOL)
-                kind = t.POOLED if self._cases[at] * width**2 >= CENTRED_FROM else t.POOLED_STANDARD
-            row[: t.NUMBERS + len(numbers)] = at, kind, t.DENSITIES.index(shape), lower, upper, element.unit, *numbers
-        return table
+            kind, shape, ends, numbers = self._coordinate(element, at)
+            row[: maps.NUMBERS + len(numbers)] = at, maps.MAPS.index(kind), shape, *ends, element.unit, *numbers
+        return rows
+
+    def _coordinate(self, element: Element, at: int) -> Coordinate:
+        prior = element.prior
+        if self.bayesian and isinstance(prior, Prior):
+            return _with_prior(prior)
+        if self.bayesian and isinstance(prior, Pooled) and element.pool:
+            width = 1 if self.typical is None else min(1, self.typical[element.pool.sd] / WIDE_POOL)
+            kind = maps.Centred if self._cases[at] * width**2 >= CENTRED_FROM else maps.Standardised
+            return Coordinate(kind, maps.NO_SHAPE, element.support, (*element.pool, prior.outliers))
+        lower, upper = element.support
+        folded = maps.FoldedBetween if upper < np.inf else maps.FoldedAbove if lower > -np.inf else maps.Linear
+        return Coordinate(folded, maps.NO_SHAPE, element.support, ())
 
     @cached_property
     def _cases(self) -> np.ndarray:
         """Roughly how many cases inform each element."""
-        design, rows = self.design, self.design.rows
-        by_dim = {
-            "population": np.bincount(design.layout.population, design.size),
-            "classifier": np.bincount(
-                rows.patterns.classifier, rows.count[rows.patterns.row], len(design.layout.classifiers)
-            )
-            / 3,
-        }
-        blocks = design.space.blocks
-        return np.concatenate(
-            [by_dim.get(b.dim, np.full(len(b.labels), design.size.sum() / len(b.labels))) for b in blocks]
-        )
+        design, layout = self.design, self.design.layout
+        by_dim = {"population": np.bincount(layout.population, design.size), "classifier": layout.results / 3}
+        evenly = [np.full(len(block.labels), design.size.sum() / len(block.labels)) for block in design.space.blocks]
+        return np.concatenate([by_dim.get(b.dim, even) for b, even in zip(design.space.blocks, evenly, strict=True)])
 
     @property
     def spreads(self) -> np.ndarray:
         """Which coordinates are a pool's sd."""
-        return (self.places >= self.design.space.size) & ((self.places - self.design.space.size) % 2 == 1)
+        return np.isin(self.places, [pool.sd for pool in self.design.space.pools])
 
     def constrain(self, x: np.ndarray) -> np.ndarray:
         values = np.tile(self.design.space.fixed, (len(x), 1))
-        t.constrain(x, self.table, values)()
+        posterior_kernels.constrain(x, self.rows, values)()
         return self.design.space.canonical(numeric, values)
 
     def unconstrain(self, values: np.ndarray) -> np.ndarray:
-        """Coordinates for the values, which are moved inside their bounds if need be."""
-        kind, lower, upper, unit = self.table[:, [t.MAP, t.LOWER, t.UPPER, t.UNIT]].T
-        v, pool = values[:, self.places], self.table[:, t.NUMBERS].astype(int) * (kind == t.POOLED_STANDARD)
-        with np.errstate(all="ignore"):
-            share = (v - lower) / (upper - lower)
-            share = np.where((share > 0) & (share < 1), share, np.where(share <= 0, 0.02, 0.98))
-            above, below = (np.where(gap > 0, gap, 0.1) for gap in ((v - lower) / unit, (upper - v) / unit))
-            maps = {
-                t.LINEAR: v / unit,
-                t.ABOVE: np.log(above),
-                t.BELOW: np.log(below),
-                t.POOLED_STANDARD: (logit(share) - logit(values[:, pool])) / values[:, (pool + 1) % values.shape[1]],
-                t.BETWEEN: 2
-                / np.sqrt(3 * t.CUBIC)
-                * np.sinh(np.arcsinh(1.5 * np.sqrt(3 * t.CUBIC) * logit(share)) / 3),
-                t.FOLDED_ABOVE: np.sqrt(above),
-                t.FOLDED_BETWEEN: np.arcsin(np.sqrt(share)),
-            }
-            return np.ascontiguousarray(np.select([kind == name for name in maps], list(maps.values()), logit(share)))
+        x = np.empty((len(values), len(self.places)))
+        for kind in np.unique(self.rows[:, maps.MAP]).astype(int):
+            own = self.rows[:, maps.MAP] == kind
+            x[:, own] = maps.MAPS[kind].inverse(values[:, self.places[own]], self.rows[own], values)
+        return x
+
+
+def _with_prior(prior: Prior) -> Coordinate:
+    bounded_below, bounded_above = np.isfinite(prior.ends)
+    kind: type[maps.Map] = maps.Linear
+    if bounded_below:
+        kind = maps.Between if bounded_above else maps.Above
+    elif bounded_above:
+        kind = maps.Below
+    in_the_map = isinstance(prior.shape, Beta) and not prior.truncated
+    shape = maps.NO_SHAPE if in_the_map else SHAPES.index(type(prior.shape))
+    return Coordinate(kind, shape, prior.ends, prior.shape.numbers())

@@ -1,50 +1,56 @@
-"""A distribution given cell by cell, for models that do not factorise."""
+"""A distribution given cell by cell, for models that do not factorise.
+
+Cells count the binary patterns within each group: with two indicators, cell 6 is pattern 10 in group 1. A row with a
+result missing covers several cells, so "1?" in that group is the sum of cells 6 and 7.
+"""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
+from bayeslcm.data.patterns import MISSING
 from bayeslcm.likelihood import numeric
-from bayeslcm.likelihood.rows import Arrays, Rows, Tensor, choose
+from bayeslcm.likelihood.backend import FLOOR, Backend, Tensor, merged
+from bayeslcm.likelihood.form import Evaluation
+from bayeslcm.likelihood.rows import Rows
 
 
-@dataclass(frozen=True)
-class Cells:
-    """`table` is P(pattern, class | group) by (group, pattern in counting order, class)."""
+@dataclass(frozen=True, eq=False)
+class CellIndex:
+    """The cells that each row covers."""
 
-    table: Tensor
+    cell: np.ndarray
+    row: np.ndarray
+    rows: int
 
-    @staticmethod
-    def index(rows: Rows, classifiers: int) -> Arrays:
-        """The cells that each row covers: one, or several where results are missing."""
-        results = rows.patterns.dense(classifiers)
+    @classmethod
+    def of(cls, rows: Rows, indicators: int) -> "CellIndex":
         row, cell = np.arange(len(rows)), rows.group.astype(np.int64)
-        for column in results.T:
-            copies = 1 + (column[row] < 0)
-            row, cell = np.repeat(row, copies), np.repeat(2 * cell, copies) + np.repeat(column[row] == 1, copies)
-            cell[(np.cumsum(copies) - 1)[copies == 2]] += 1
-        return {"cell": cell, "row": row, "count": rows.count}
+        for column in rows.patterns.dense(indicators).T:
+            result = column[row]
+            copies = 1 + (result == MISSING)
+            row, cell = np.repeat(row, copies), np.repeat(2 * cell + (result == 1), copies)
+            second_copies = (np.cumsum(copies) - 1)[copies == 2]
+            cell[second_copies] += 1
+        return cls(cell, row, len(rows))
 
-    def observing(self, xp: Any, chance: Tensor) -> "Cells":
-        """With groups split by one more observation, whose `chance` given the class is (outcome, class)."""
-        joint = self.table[..., None, :, :, :] * chance[..., :, None, None, :]
-        return Cells(joint.reshape((*self.table.shape[:-3], -1, self.table.shape[-2], 2)))
+    def sum(self, xp: Backend, chances: Tensor) -> Tensor:
+        """From (group, pattern) to rows."""
+        return xp.segment_sum(merged(chances)[..., self.cell], self.row, self.rows)
 
-    def _by_row(self, xp: Any, table: Tensor, index: Arrays) -> Tensor:
-        flat = table.reshape((*table.shape[:-2], -1))
-        return xp.segment_sum(flat[..., index["cell"]], index["row"], index["count"].shape[0])
 
-    def total(self, xp: Any, index: Arrays) -> Tensor:
-        return (index["count"] * xp.log(self._by_row(xp, self.table.sum(-1), index) + 1e-300)).sum()
+@dataclass(frozen=True, eq=False)
+class Cells:
+    joint: Tensor  # P(pattern, class | group), by (group, pattern, class)
+    index: CellIndex
 
-    def evaluate(self, index: Arrays) -> tuple[np.ndarray, np.ndarray]:
-        zero, one = (self._by_row(numeric, self.table[..., u], index) for u in (0, 1))
+    def log_probability(self, xp: Backend) -> Tensor:
+        return xp.log(self.index.sum(xp, self.joint.sum(-1)) + FLOOR)
+
+    def total(self, xp: Backend, count: np.ndarray) -> Tensor:
+        return (count * self.log_probability(xp)).sum()
+
+    def evaluate(self) -> Evaluation:
+        negative, positive = (self.index.sum(numeric, self.joint[..., u]) for u in (0, 1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.log(zero + one), (one / (zero + one))[..., None]
-
-    def sample(self, rows: Rows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        groups, patterns, _ = self.table[0].shape
-        pattern, latent = np.divmod(choose(self.table[0].reshape(groups, -1), rows.group, rng), 2)
-        shift = patterns.bit_length() - 2 - rows.patterns.classifier
-        return latent[:, None].astype(np.int8), ((pattern[rows.patterns.row] >> shift) & 1).astype(np.int8)
+            return Evaluation(np.log(negative + positive), (positive / (negative + positive))[..., None])

@@ -4,11 +4,11 @@ import math
 
 import numpy as np
 
+from bayeslcm.likelihood.backend import FAR
 from bayeslcm.native.calls import inline, jit, kernel
 
 LIMIT = 10  # beyond it the tail is taken as zero
 STEPS = 128  # pieces per unit; the relative error is below 1e-7 in the far tail and 1e-10 within two units
-FAR = 1e3  # the probit of 1: far enough out to stay certain under any sane shift
 
 
 def _cubics() -> np.ndarray:

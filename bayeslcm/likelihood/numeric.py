@@ -1,4 +1,4 @@
-"""The NumPy backend, which runs a variant's formulas for many draws at once."""
+"""The NumPy backend, which runs a model's formulas for many draws at once."""
 
 from collections.abc import Sequence
 
@@ -7,8 +7,7 @@ from numpy import concatenate, exp, log, maximum, minimum, ones_like, sqrt, wher
 from scipy import special
 from scipy.special import expit
 
-from bayeslcm.likelihood.normal import FAR
-from bayeslcm.likelihood.normal import cdf as ndtr
+from bayeslcm.likelihood.backend import FAR
 
 __all__ = [
     "concatenate", "dot", "exp", "expit", "log", "logit", "maximum", "minimum", "ndtr", "ndtri", "ones_like",
@@ -29,6 +28,12 @@ def stack(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:
     order = np.argsort(np.max([array.strides for array in arrays], axis=0), kind="stable")[::-1]
     joined = np.array([array.transpose(order) for array in arrays])
     return np.moveaxis(joined.transpose(0, *1 + np.argsort(order)), 0, axis)
+
+
+def ndtr(x: np.ndarray) -> np.ndarray:
+    from bayeslcm.likelihood.normal import cdf
+
+    return cdf(x)
 
 
 def ndtri(p: np.ndarray) -> np.ndarray:

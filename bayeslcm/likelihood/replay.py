@@ -1,11 +1,19 @@
-"""Replay a `Tape` forwards for its value and backwards for its gradient."""
+"""Replay a `Tape` forwards for its value and backwards for its gradient.
+
+All numbers live in one buffer, `value`, and their adjoints in its twin. For log(x * y) with two inputs:
+
+    place    0    1    2      3         4                 step        output    operands
+    value    x    y    x*y    log(xy)   1/(xy)            MULTIPLY    2         [0], [1]
+                                                          LOG         3         [2]
+"""
 
 import math
 
 import numpy as np
 
 from bayeslcm.likelihood import normal
-from bayeslcm.likelihood.normal import FAR, cdf_and_density, quantile_and_slope
+from bayeslcm.likelihood.backend import FAR
+from bayeslcm.likelihood.normal import cdf_and_density, quantile_and_slope
 from bayeslcm.native.calls import call, inline, kernel, onwards
 
 ADD, SUBTRACT, MULTIPLY, DIVIDE, MINIMUM, SUM, EXTREME, DOT, MATRIX, CALL = range(10)
@@ -30,7 +38,8 @@ def _replay(
 
     The extent is a product's inner length, an EXTREME's sign, or in arithmetic a bit for each operand that varies.
     A reduction's second list holds its segments' ends, and a MATRIX's holds the constant's first place and columns.
-    A function of one operand stores its derivatives right after its outputs. A call adds its own gradient.
+    A function of one operand stores its derivatives right after its outputs, and so does a CALL. Its first list holds
+    its number, and its second the first place and the size of each of its two inputs.
     """
     adjoint[:] = 0.0
     for s in range(len(steps)):
@@ -72,6 +81,8 @@ def _replay(
                     for i in range(columns):
                         sums[i] += x * line[i]
         elif operation == CALL:
+            for i in range(1, 1 + b[1] + b[3]):
+                out[i] = 0.0
             out[0] = call(handles[a[0], 0], handles[a[0], 1])
         elif operation == NDTR:
             for i in range(size):
@@ -143,7 +154,14 @@ def _replay(
                     for i in range(columns):
                         total += pulls[i] * line[i]
                     adjoint[a[row * extent + k]] += total
-        elif operation != CALL:
+        elif operation == CALL:
+            slopes, weight = onwards(out, 1), pull[0]
+            for argument in range(2):
+                pulls, length = onwards(adjoint, b[2 * argument]), b[2 * argument + 1]
+                for i in range(length):
+                    pulls[i] += weight * slopes[i]
+                slopes = onwards(slopes, length)
+        else:
             for i in range(size):
                 adjoint[a[i]] += pull[i] * out[size + i]
     return value[result[0]]

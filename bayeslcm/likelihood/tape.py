@@ -1,4 +1,4 @@
-"""The backend that `fit` runs: it records a variant's formulas, and one compiled loop replays them with gradients.
+"""The backend that `fit` runs: it records a model's formulas, and one compiled loop replays them with gradients.
 
 Compiling each model's graph instead takes from ten seconds to over a minute. Recording takes a millisecond, and
 indexing, reshaping and broadcasting cost nothing on replay, since a tensor is only an array of places in a buffer.
@@ -129,13 +129,14 @@ class Tape:
     def ones_like(self, tensor: Any) -> Recorded:
         return Recorded(self, np.broadcast_to(self.places(1.0), tensor.shape))
 
-    def fused(
-        self, make: Callable[[Any], Any], size: Hashable, first: Recorded, second: Recorded, data: Sequence[Any]
-    ) -> Recorded:
-        """A log-likelihood kernel. It adds its gradient straight to the adjoints, so its value may only be added to."""
-        inputs = [x if (np.diff(x.places.ravel()) == 1).all() else x + 0.0 for x in (first, second)]
-        self._kernels.append((kernel(make(size), f"{size}"), [x.places for x in inputs], data))
-        return self.record(op.CALL, (), np.array([len(self._kernels) - 1]))
+    def call(self, bind: Callable[..., Call], inputs: Sequence[Recorded], data: Sequence[np.ndarray]) -> Recorded:
+        """The number that a kernel returns. It takes two inputs, room for their gradients, and its `data`."""
+        places = [(x if _adjacent(x.places) else x + 0.0).places for x in inputs]
+        spans = np.array([(part.flat[0], part.size) for part in places])
+        result = self.record(op.CALL, (), np.array([len(self._kernels)]), spans)
+        gradients = [self._reserve(part.shape) for part in places]
+        self._kernels.append((bind, [*places, *gradients], data))
+        return result
 
     @cached_property
     def _program(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -150,12 +151,21 @@ class Tape:
         steps, operands, initial = self._program
         value, adjoint = initial.copy(), np.zeros(len(initial))
         calls = [
-            make(
-                *(buffer[p.flat[0] :][: p.size].reshape(p.shape) for buffer in (value, adjoint) for p in inputs), *data
-            )
-            for make, inputs, data in self._kernels
+            bind(*(value[part.flat[0] :][: part.size].reshape(part.shape) for part in places), *data)
+            for bind, places, data in self._kernels
         ]
         handles = np.array([call.handle for call in calls], np.int64).reshape(-1, 2)
         bound = op.replay(steps, operands, value, adjoint, handles, CUBICS, result.places.reshape(1).astype(np.int64))
         bound.arrays += [*calls]  # keeps them alive
         return bound, value[: self.inputs.shape[0]], adjoint[: self.inputs.shape[0]]
+
+
+def _adjacent(places: np.ndarray) -> bool:
+    return bool((np.diff(places.ravel()) == 1).all())
+
+
+def fused[S: Hashable](
+    make: Callable[[S], Callable[..., float]], shape: S, first: Recorded, second: Recorded, data: Sequence[np.ndarray]
+) -> Recorded:
+    """Record a log-likelihood kernel, which `make` specialises to a `shape`."""
+    return first.tape.call(kernel(make(shape), f"{shape}"), [first, second], data)

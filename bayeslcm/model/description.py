@@ -1,20 +1,26 @@
 """The parts of a model: checked, frozen, and convertible to plain data."""
 
 import html
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, fields
 from types import MappingProxyType
-from typing import Any
+from typing import Any, Literal, Self
 
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model import formulas
 from bayeslcm.model.layout import label
+from bayeslcm.parts.classes import PREVALENCE
+from bayeslcm.parts.gold import LINK, Gold
+from bayeslcm.parts.parameters import REAL, Interval, Parameter
+from bayeslcm.parts.part import Part, Variant, find
+from bayeslcm.parts.repeats import CORRELATION
+from bayeslcm.parts.responses import Binary, Response
+from bayeslcm.parts.structure import Joint
 from bayeslcm.priors.elicit import is_plain_prior, read_prior
-from bayeslcm.priors.prior import to_plain, within
+from bayeslcm.priors.prior import Belief, to_plain, within
 from bayeslcm.variants import Independent
-from bayeslcm.variants.base import RATES, REAL, UNIT, Variant
 
-LINK = ("true_given_latent_negative", "false_given_latent_positive")
+__all__ = ["LINK", "Description"]
 
 
 @dataclass(frozen=True)
@@ -25,7 +31,9 @@ class Description:
     population: Any = field(default=(), kw_only=True)
     covariates: Any = field(default=None, kw_only=True)
     priors: Any = field(default=None, kw_only=True)
-    gold: str | None = field(default=None, kw_only=True)
+    gold: Literal["indicator", "latent"] | None = field(default=None, kw_only=True)
+    repeats: Literal["correlated", "independent"] = field(default="correlated", kw_only=True)
+    responses: Response | Mapping[str, Response] | None = field(default=None, kw_only=True)
 
     def __post_init__(self) -> None:
         if not isinstance(self.variant, Variant):
@@ -36,32 +44,64 @@ class Description:
             )
         if self.gold and self.variant.panel:
             raise LCMError("A panel's class changes between waves, so one gold column has no meaning. Leave gold out.")
+        if self.repeats not in ("correlated", "independent"):
+            raise LCMError(f"repeats must be 'correlated' or 'independent', not {self.repeats!r}.")
+        self._check_responses()
         names = self.population if isinstance(self.population, list | tuple) else [self.population]
         object.__setattr__(self, "population", tuple(dict.fromkeys(str(name) for name in names if name is not None)))
-        object.__setattr__(
-            self, "covariates", _by_name("covariates", self.covariates, ("prevalence", *RATES), self._formula)
-        )
+        if self.covariates and not self.variant.takes_formulas:
+            remedy = "Name covariates in its terms." if self.variant.models_covariates else "Use population instead."
+            raise LCMError(f"{type(self.variant).__name__} takes no covariate formulas. {remedy}")
+        movable = [parameter.name for parameter in self.parameters if parameter.scale]
+        object.__setattr__(self, "covariates", _by_name("covariates", self.covariates, movable, _formula))
         object.__setattr__(self, "priors", _by_name("priors", self.priors, list(self.supports), self._prior))
         if isinstance(self.covariates.get("prevalence"), Mapping):
             raise LCMError("Prevalence takes one formula, not a dictionary.")
 
-    def _formula(self, name: str, formula: Any) -> str:
-        if not self.variant.takes_formulas:
-            remedy = "Name covariates in its terms." if self.variant.models_covariates else "Use population instead."
-            raise LCMError(f"{type(self.variant).__name__} takes no covariate formulas. {remedy}")
-        if not isinstance(formula, str):
-            raise LCMError(f"The covariates of {name} must be a formula such as 'age + C(site)', not {formula!r}.")
-        formulas.parse(formula)
-        return formula
-
-    def _prior(self, name: str, prior: Any) -> Any:
-        return within(read_prior(prior), *self.supports[name], name)
+    def _check_responses(self) -> None:
+        if self.responses is None:
+            return
+        if isinstance(self.variant, Joint):
+            raise LCMError(f"{type(self.variant).__name__} models the results itself. Leave responses out.")
+        if not all(isinstance(response, Response) for response in self._kinds_of_response):
+            raise LCMError("responses takes a Response, or a dictionary of them by classifier.")
+        if isinstance(self.responses, Mapping):
+            object.__setattr__(self, "responses", MappingProxyType({label(k): v for k, v in self.responses.items()}))
+        names = [parameter.name for parameter in self.parameters]
+        if shared := {name for name in names if names.count(name) > 1}:
+            raise LCMError(f"Two parts of the model have a parameter {listing(sorted(shared))}. Rename one.")
 
     @property
-    def supports(self) -> dict[str, tuple[float, float]]:
+    def _kinds_of_response(self) -> list[Response]:
+        given = [*self.responses.values(), Binary()] if isinstance(self.responses, Mapping) else [self.response_of("")]
+        return [response for at, response in enumerate(given) if response not in given[:at]]
+
+    def response_of(self, classifier: str) -> Response:
+        if isinstance(self.responses, Mapping):
+            return self.responses.get(classifier, Binary())
+        return self.responses or Binary()
+
+    @property
+    def gold_part(self) -> Gold | None:
+        return Gold(self.gold) if self.gold else None
+
+    @property
+    def parameters(self) -> list[Parameter]:
+        """All that the parts declare. Some have no elements in given data."""
+        own = [*self.variant.parameters(), *(self.gold_part.parameters() if self.gold_part else [])]
+        if isinstance(self.variant, Joint):
+            return own
+        of_responses = [parameter for response in self._kinds_of_response for parameter in response.parameters()]
+        return [PREVALENCE, *of_responses, *own, *([CORRELATION] if self.repeats == "correlated" else [])]
+
+    @property
+    def supports(self) -> dict[str, Interval]:
         """The range of every parameter that takes a prior."""
         slopes = {f"{name}_slope": REAL for name in self.covariates}
-        return self.variant.supports | slopes | dict.fromkeys(LINK if self.gold == "indicator" else (), UNIT)
+        return {parameter.name: parameter.constraint for parameter in self.parameters} | slopes
+
+    def _prior(self, name: str, prior: object) -> Belief:
+        return within(read_prior(prior), *self.supports[name], name)
 
     def columns(self, classifiers: Sequence[str]) -> list[str]:
         """The data columns that the model reads besides the results."""
@@ -75,42 +115,43 @@ class Description:
 
     def to_dict(self) -> dict[str, Any]:
         """Plain data, as a TOML specification's [model] table holds it."""
-        options = {part.name: getattr(self.variant, part.name) for part in fields(self.variant)}
-        plain = {
-            "variant": type(self.variant).__name__,
-            **{name: value for name, value in options.items() if value is not None},
+        settings = {
             "population": list(self.population),
             "gold": self.gold,
+            "repeats": self.repeats,
+            "responses": _plain_responses(self.responses),
             "covariates": _mapped(self.covariates, str),
             "priors": _mapped(self.priors, to_plain),
         }
-        return {name: value for name, value in plain.items() if name in options or value}
+        given = {name: value for name, value in settings.items() if value}
+        return {"variant": type(self.variant).__name__, **self.variant.options(), **given}
 
     @classmethod
-    def from_dict(cls, plain: Mapping[str, Any]) -> Any:
+    def from_dict(cls, plain: Mapping[str, Any]) -> Self:
         """The inverse of `to_dict`. The variant's name may be in any letter case, with or without hyphens."""
-        known = {name.lower(): variant for name, variant in Variant.known.items()}
-        name = plain.get("variant", "Independent")
-        if (variant := known.get(str(name).lower().replace("-", "").replace("_", ""))) is None:
-            raise LCMError(f"There is no variant {name!r}. Choose from {listing(Variant.known)}.")
-        own, options = [part.name for part in fields(cls)], [part.name for part in fields(variant)]
+        kind = find(Variant.known, plain.get("variant", "Independent"), "variant")
+        own, options = [part.name for part in fields(cls)], [part.name for part in fields(kind)]
         if unknown := plain.keys() - {*own, *options}:
-            raise LCMError(f"A {variant.__name__} model has no {listing(unknown)}. It takes {listing(own + options)}.")
-        try:
-            chosen = variant(**{key: plain[key] for key in options if key in plain})
-        except TypeError as error:
-            raise LCMError(f"{variant.__name__} needs {options[0]!r}. State it in a TOML specification.") from error
-        return cls(chosen, **{key: plain[key] for key in own[1:] if key in plain})
+            raise LCMError(f"A {kind.__name__} model has no {listing(unknown)}. It takes {listing(own + options)}.")
+        variant = _made(kind, {key: plain[key] for key in options if key in plain})
+        settings = {key: plain[key] for key in own[1:] if key in plain}
+        return cls(variant, **settings | {"responses": _read_responses(plain.get("responses"))})
 
-    def __reduce__(self) -> tuple[Any, ...]:
-        return self.from_dict, (self.to_dict(),)
+    def __getstate__(self) -> dict[str, Any]:
+        """Read-only dictionaries do not pickle. The parts go as objects, so that a user's own reach a worker."""
+        return _mapped(vars(self), lambda value: value)
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        self.__post_init__()
 
     def __hash__(self) -> int:
         return hash((type(self.variant), self.population, self.gold))
 
     def _parts(self) -> dict[str, str]:
-        parts = {"population": list(self.population), "covariates": _mapped(self.covariates, str)}
-        parts |= {"priors": _mapped(self.priors, lambda prior: prior), "gold": self.gold}  # type: ignore[dict-item]
+        parts = _mapped(vars(self), lambda value: value) | {"population": list(self.population), "variant": None}
+        if self.repeats == "correlated":
+            del parts["repeats"]
         return {"variant": repr(self.variant)} | {name: repr(value) for name, value in parts.items() if value}
 
     def __repr__(self) -> str:
@@ -124,13 +165,43 @@ class Description:
         return f"<table><caption>Latent class model</caption>{rows}</table>"
 
 
-def _mapped(parts: Mapping[str, Any], convert: Any) -> dict[str, Any]:
+def _formula(name: str, formula: object) -> str:
+    if not isinstance(formula, str):
+        raise LCMError(f"The covariates of {name} must be a formula such as 'age + C(site)', not {formula!r}.")
+    formulas.parse(formula)
+    return formula
+
+
+def _made[P: Part](kind: type[P], options: Mapping[str, Any]) -> P:
+    try:
+        return kind(**options)
+    except TypeError as error:
+        takes = listing(part.name for part in fields(kind)) or "no options"
+        raise LCMError(f"{kind.__name__} takes {takes}. State what it needs in a TOML specification.") from error
+
+
+def _plain_responses(responses: Response | Mapping[str, Response] | None) -> dict[str, Any]:
+    if isinstance(responses, Response):
+        return {"response": type(responses).__name__, **responses.options()}
+    return {name: _plain_responses(response) for name, response in (responses or {}).items()}
+
+
+def _read_responses(plain: Any) -> Any:
+    if not isinstance(plain, Mapping):
+        return plain
+    if not isinstance(plain.get("response"), str):
+        return {name: _read_responses(part) for name, part in plain.items()}
+    options = {key: value for key, value in plain.items() if key != "response"}
+    return _made(find(Response.known, plain["response"], "response"), options)
+
+
+def _mapped(parts: Mapping[str, Any], convert: Callable[[Any], object]) -> dict[str, Any]:
     return {
         name: _mapped(part, convert) if isinstance(part, Mapping) else convert(part) for name, part in parts.items()
     }
 
 
-def _by_name(what: str, given: Any, known: Sequence[str], convert: Any) -> Mapping[str, Any]:
+def _by_name(what: str, given: Any, known: Sequence[str], convert: Callable[[str, Any], object]) -> Mapping[str, Any]:
     """A read-only copy of a dictionary whose values apply to all elements, or are dictionaries by element."""
     if not isinstance(given, Mapping | None):
         raise LCMError(f"{what} must be a dictionary keyed by {listing(known)}.")

@@ -6,7 +6,6 @@ what the user gave, so the defaults of its time are frozen here.
 
 import json
 from collections.abc import Hashable, Mapping
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +13,10 @@ import numpy as np
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
+from bayeslcm.parts.parameters import Block
 from bayeslcm.priors.elicit import is_plain_prior, read_prior
 from bayeslcm.priors.prior import Belief, Pooled, Prior, to_plain
 from bayeslcm.variants import LogLinear, RandomEffects
-from bayeslcm.variants.base import Block
 
 FORMAT = 2
 
@@ -55,9 +54,12 @@ def _read_defaults(plain: Any) -> Belief | dict[str, Belief]:
 
 
 def _format_1(model: dict[str, Any], data: Ratings) -> Design:
+    model = model | {"repeats": "independent", "priors": _without_outliers(model.get("priors", {}))}
+    if model["variant"] == "Markov":
+        model["spacing"] = "even"
     design = Design.bind(Model.from_dict(model), data)
     flat, accuracy = Prior("Beta", (1, 1)), Prior("Beta", (2, 1))
-    by_population = Pooled(flat, Prior("Gamma", (2, 2))) if len(design.layout.populations) >= 5 else flat
+    by_population = Pooled(flat, Prior("Gamma", (2, 2)), outliers=0) if len(design.layout.populations) >= 5 else flat
     defaults: dict[str, Belief | dict[str, Belief]] = {
         "sensitivity": accuracy,
         "specificity": accuracy,
@@ -73,9 +75,14 @@ def _format_1(model: dict[str, Any], data: Ratings) -> Design:
         defaults["loading"] = Prior("Normal", (0, 1)) if signed else Prior("HalfNormal", (1,))
     if isinstance(design.variant, LogLinear):
         defaults["coefficient"] = Prior("Normal", (0, 2.5))
-    for slopes in (regression.block() for regression in design.regressions):
-        units = np.asarray(slopes.unit).tolist()
-        defaults[slopes.name] = {
-            label: Prior("Normal", (0, unit)) for label, unit in zip(slopes.labels, units, strict=True)
-        }
-    return replace(design, defaults=defaults)
+    slope_names = {f"{name}_slope" for name in design.model.covariates}
+    for slopes in (block for block in design.space.blocks if block.name in slope_names):
+        units = zip(slopes.labels, np.asarray(slopes.unit).tolist(), strict=True)
+        defaults[slopes.name] = {label: Prior("Normal", (0, unit)) for label, unit in units}
+    return Design.bind(design.model, data, defaults)
+
+
+def _without_outliers(priors: Any) -> Any:
+    if is_plain_prior(priors):
+        return priors | {"outliers": 0} if priors["distribution"] == "Pooled" else priors
+    return {name: _without_outliers(part) for name, part in priors.items()} if isinstance(priors, dict) else priors

@@ -123,6 +123,11 @@ def columns_of(formula: str) -> list[str]:
     return sorted({name for term in parse(formula)[1] for factor in term for name in factor.columns})
 
 
+def categories_of(formula: str) -> set[str]:
+    """The columns inside a C()."""
+    return {name for term in parse(formula)[1] for factor in term if factor.categorical for name in factor.columns}
+
+
 @dataclass(frozen=True, eq=False)
 class Terms:
     """A formula's columns, centred on the fitted sample."""

@@ -13,6 +13,7 @@ from numpy.polynomial import chebyshev
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError
 from bayeslcm.model.design import Design
+from bayeslcm.model.formulas import categories_of
 from bayeslcm.model.layout import distinct, locate
 
 WORTHWHILE = 3  # times fewer groups
@@ -21,32 +22,39 @@ WORTHWHILE = 3  # times fewer groups
 def interpolated(design: Design, points: int) -> Design | None:
     """None where there is nothing to gain."""
     groups, rows = design.groups, design.rows
-    if len(groups) < WORTHWHILE * points or design.variant.models_covariates:
+    if len(groups) < WORTHWHILE * points or not (smooth := _smooth_columns(design, points)):
         return None
-    numeric = groups.drop(columns=list(design.layout.population_columns)).select_dtypes("number")
-    smooth = [name for name in numeric if numeric[name].nunique() > points]
     others = distinct(groups.drop(columns=smooth))
-    outcome, group = np.divmod(rows.group, len(groups))
     patterns, pattern = rows.patterns.distinct()
-    keys, stratum = np.unique(
-        (locate(groups, others)[group] * 3 + outcome) * len(patterns) + pattern, return_inverse=True
-    )
+    kinds, kind = np.unique(locate(groups, others)[rows.group] * len(patterns) + pattern, return_inverse=True)
     grid = points ** len(smooth)
-    if not smooth or WORTHWHILE * grid * len(others) > len(groups) or grid * len(keys) > WORTHWHILE * len(rows):
+    if WORTHWHILE * grid * len(others) > len(groups) or grid * len(kinds) > WORTHWHILE * len(rows):
         return None
-    nodes, places, bases = chebyshev.chebpts1(points), [], []
-    for column in (groups[name].to_numpy(float) for name in smooth):
-        middle, half = (column.max() + column.min()) / 2, np.ptp(column) / 2
-        places.append(middle + half * nodes)
-        lagrange = chebyshev.chebvander((column - middle) / half, points - 1) @ np.linalg.inv(
-            chebyshev.chebvander(nodes, points - 1)
-        )
-        bases.append(lagrange.T[:, group])
-    count = np.concatenate([np.bincount(stratum, math.prod(parts, start=rows.count)) for parts in product(*bases)])
-    other, outcome, pattern = np.unravel_index(np.tile(keys, grid), (len(others), 3, len(patterns)))
-    values = np.repeat(list(product(*places)), len(keys), axis=0)
-    frame = others.iloc[other].reset_index(drop=True).assign(**dict(zip(smooth, values.T, strict=True)))
+
+    nodes, weights = zip(*(_chebyshev(groups[name].to_numpy(float), points) for name in smooth), strict=True)
+    by_row = [weight[:, rows.group] for weight in weights]
+    count = np.concatenate([np.bincount(kind, math.prod(at_node, start=rows.count)) for at_node in product(*by_row)])
+    other, pattern = np.divmod(np.tile(kinds, grid), len(patterns))
+    covariates = np.repeat(list(product(*nodes)), len(kinds), axis=0)
+    frame = others.iloc[other].reset_index(drop=True).assign(**dict(zip(smooth, covariates.T, strict=True)))
     try:
-        return design.for_cases(Ratings(design.layout.classifiers, patterns, pattern, count, frame, outcome - 1))
-    except LCMError:  # the formula treats the column as categorical, or has no value between its values
+        return design.for_cases(Ratings(design.layout.classifiers, patterns, pattern, count, frame))
+    except LCMError:  # the formula has no value between the column's values
         return None
+
+
+def _smooth_columns(design: Design, points: int) -> list[str]:
+    """Those with many values that every formula reads as numbers."""
+    if design.variant.models_covariates:
+        return []
+    categorical = {*design.layout.population_columns, *(name for text in design.terms for name in categories_of(text))}
+    numbers = design.groups.select_dtypes("number")
+    return [name for name in numbers if name not in categorical and numbers[name].nunique() > points]
+
+
+def _chebyshev(column: np.ndarray, points: int) -> tuple[np.ndarray, np.ndarray]:
+    """The nodes over the column's range, and the weight of each in each of its values, by (node, value)."""
+    standard = chebyshev.chebpts1(points)
+    middle, half = (column.max() + column.min()) / 2, np.ptp(column) / 2
+    at_values = chebyshev.chebvander((column - middle) / half, points - 1)
+    return middle + half * standard, (at_values @ np.linalg.inv(chebyshev.chebvander(standard, points - 1))).T

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -9,8 +10,9 @@ import pandas as pd
 
 from bayeslcm import limits
 from bayeslcm.data.layouts import natural_key
+from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing
-from bayeslcm.variants.base import Layout
+from bayeslcm.parts.layout import Layout
 
 
 def label(value: Any) -> str:
@@ -67,8 +69,9 @@ def labels(groups: pd.DataFrame) -> tuple[str, ...]:
     return tuple(map(label, groups.itertuples(index=False, name=None))) if len(groups.columns) else ("all",)
 
 
-def arrange(classifiers: tuple[str, ...], frame: pd.DataFrame, population: tuple[str, ...], crossed: bool) -> Layout:
+def arrange(data: Ratings, population: tuple[str, ...], crossed: bool) -> Layout:
     """`crossed` adds the combinations that no case has."""
+    frame = data.columns[data.count > 0]
     populations, groups = distinct(frame[list(population)]), distinct(frame)
     if crossed:
         others = [distinct(frame[[name]]) for name in frame if name not in population]
@@ -77,7 +80,12 @@ def arrange(classifiers: tuple[str, ...], frame: pd.DataFrame, population: tuple
         groups = populations
         for other in others:
             groups = groups.merge(other, how="cross")
-    return Layout(classifiers, population, labels(populations), groups, locate(groups, populations))
+    entries, classifiers = data.patterns, len(data.classifiers)
+    cases = np.bincount(data.pattern, data.count, len(entries))
+    results = np.bincount(entries.classifier, cases[entries.row], classifiers)
+    repeated = np.bincount(entries.classifier[entries.repeated], minlength=classifiers) > 0
+    population_of = locate(groups, populations)
+    return Layout(data.classifiers, population, labels(populations), groups, population_of, results, repeated)
 
 
 def rearrange(layout: Layout, frame: pd.DataFrame) -> Layout:
@@ -87,4 +95,4 @@ def rearrange(layout: Layout, frame: pd.DataFrame) -> Layout:
     population = pd.Index(layout.populations).get_indexer(pd.Index(names)).astype(np.int64)
     if (population < 0).any():
         raise LCMError(f"The fit has no population {names[population.argmin()]!r}, only {listing(layout.populations)}.")
-    return Layout(layout.classifiers, layout.population_columns, layout.populations, groups, population)
+    return replace(layout, groups=groups, population=population)

@@ -28,6 +28,10 @@ class Model(Description):
     gold : {"indicator", "latent"}, optional
         Puts the data's gold standard in the likelihood: as one more indicator of the latent class, which estimates
         the link under condition (5), or as the latent class itself. By default only `invalidity` reads it.
+    repeats : {"correlated", "independent"}
+        How a classifier's repeated results on one case relate. By default the fit estimates how strongly they agree.
+    responses : Response or dict, optional
+        A response type of your own, for all classifiers or by name. By default each has a sensitivity and specificity.
     """
 
     def to_pymc(self, data: Ratings) -> Any:

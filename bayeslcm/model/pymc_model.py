@@ -17,7 +17,6 @@ from bayeslcm.priors.prior import Pooled, Prior
 def build(design: Design) -> Any:
     """The likelihood is the graph that `fit` compiles. The flat vector of values is exposed as `parameters`."""
     space = design.space
-    arrays = {name: pt.as_tensor(array, name) for name, array in (design.constants | design.index).items()}
     start = space.central()
     alike: dict[tuple[Any, ...], list[int]] = defaultdict(list)
     for at in space.free[::-1]:  # a pool's mean and sd come before its members
@@ -32,24 +31,29 @@ def build(design: Design) -> Any:
             )
         values = pm.Deterministic("parameters", space.canonical(symbolic, values), dims="parameter")
         blocks = space.split(values)
-        total, margins = design.log_likelihood_and_margins(symbolic, blocks, arrays)
+        structure = design.structure
+        rates = structure.rates(symbolic, blocks)
+        logs = structure.form(symbolic, blocks, rates, design.evaluator.index).log_probability(symbolic)
+        total = (design.rows.count * logs).sum()
+        if rates.share is not None:
+            total += (design.size * pt.log(rates.share)).sum()
+        margins = structure.orientation(symbolic, rates, design.size)
         pm.Potential("likelihood", total)
         if design.model.gold != "latent":
             pm.Potential("orientation", pt.where((margins > 0).all(), 0.0, -np.inf))
-        rates = design.variant.rates(symbolic, blocks, arrays)
-        weight = arrays["size"] if rates.share is None else rates.share
-        for name, (coords, value) in reported(symbolic, design, arrays, values, rates, weight).items():
+        weight = pt.as_tensor(design.size) if rates.share is None else rates.share
+        for name, (coords, value) in reported(symbolic, design, values, rates, weight).items():
             model.add_coords({dim: list(labels) for dim, labels in coords.items()})
             pm.Deterministic(name, value, dims=tuple(coords) or None)
         if design.variant.panel:
-            pm.Deterministic("wave_of_classifier", arrays["wave"].astype("int64"), dims="classifier")
+            pm.Deterministic("wave_of_classifier", pt.as_tensor(structure.waves.of_classifier), dims="classifier")
     return model
 
 
 def _kind(element: Element) -> tuple[Any, ...]:
     """Elements of one kind share a random variable."""
     if isinstance(element.prior, Prior):
-        return element.block, element.prior.density[0], *element.prior.density[2:]
+        return element.block, type(element.prior.shape), *element.prior.ends
     return element.block, element.pool
 
 
@@ -57,20 +61,12 @@ def _variable(name: str, elements: list[Element], start: np.ndarray, values: Any
     priors: list[Any] = [element.prior for element in elements]
     first = priors[0]
     if isinstance(first, Pooled):
-        mean, sd = values[elements[0].pool], values[elements[0].pool + 1]
+        mean, sd = (values[at] for at in elements[0].pool or ())
         return pt.expit(symbolic.logit(mean) + sd * pm.Normal(name, shape=len(elements)))
-    shape, _, lower, upper = first.density
-    n = np.array([prior.density[1] for prior in priors], float).T
-    shift, scale = (n[2], n[3] - n[2]) if shape == "beta" else (0.0, 1.0)
-    family, numbers, ends = {
-        "beta": (pm.Beta, {"alpha": n[0], "beta": n[1]}, (0, 1)),
-        "triangular": (pm.Triangular, {"lower": n[0], "c": n[1], "upper": n[-1]}, (n[0], n[-1])),
-        "normal": (pm.Normal, {"mu": n[0], "sigma": n[1]}, (-np.inf, np.inf)),
-        "logit_normal": (pm.LogitNormal, {"mu": n[0], "sigma": n[1]}, (0, 1)),
-        "log_normal": (pm.LogNormal, {"mu": n[0], "sigma": n[1]}, (0, np.inf)),
-        "student": (pm.StudentT, {"mu": n[0], "sigma": n[1], "nu": n[-1]}, (-np.inf, np.inf)),
-        "gamma": (pm.Gamma, {"alpha": n[0], "beta": n[1]}, (0, np.inf)),
-    }[shape]
+    lower, upper = first.ends
+    forms = [prior.shape.in_pymc() for prior in priors]
+    numbers = {key: np.array([form.arguments[key] for form in forms], float) for key in forms[0].arguments}
+    family, shift, scale = getattr(pm, forms[0].distribution), forms[0].shift, forms[0].scale
     median = np.array([prior.ppf(0.5) for prior in priors])
     oriented = (lower < start) & (start < upper) & [not element.given for element in elements]
     oriented |= (
@@ -78,7 +74,7 @@ def _variable(name: str, elements: list[Element], start: np.ndarray, values: Any
     )
     options: dict[str, Any] = {"shape": len(elements), "initval": (np.where(oriented, start, median) - shift) / scale}
     low, high = (lower - shift) / scale, (upper - shift) / scale
-    if np.all(low <= ends[0]) and np.all(high >= ends[1]):
+    if not any(prior.truncated for prior in priors):
         return shift + scale * family(name, **numbers, **options)
     options |= {key: end for key, end in (("lower", low), ("upper", high)) if np.isfinite(end).all()}
     return shift + scale * pm.Truncated(name, family.dist(**numbers), **options)

@@ -10,14 +10,16 @@ import xarray as xr
 
 from bayeslcm.interrupt import in_parallel
 from bayeslcm.likelihood import numeric
-from bayeslcm.likelihood.rows import Arrays, Tensor
+from bayeslcm.likelihood.backend import Tensor, Values
 from bayeslcm.model.design import Design
-from bayeslcm.variants.base import RATES, Rates, Reported
+from bayeslcm.parts.part import Quantity
+from bayeslcm.parts.responses import RATES
+from bayeslcm.parts.structure import Rates
 
 BY_CLASSIFIER = ("alpha", "beta", "sensitivity", "specificity", "A", "B", "least_youden")
 
 
-def margins(xp: Any, rates: Rates, weight: Tensor, vary: bool) -> Arrays:
+def margins(xp: Any, rates: Rates, weight: Tensor, vary: bool) -> Values:
     """Averages over groups of the given weights. `least_youden` is the smallest 1 - alpha(x) - beta(x)."""
     prevalence = (weight * rates.prevalence).sum(-1) / weight.sum(-1)
     p = rates.p[..., 0, :, :]
@@ -40,11 +42,11 @@ def over_draws[T](
     With a seed, a Bayesian bootstrap inside each population carries the uncertainty about the covariates.
     """
     population, size = design.layout.population, design.size
-    totals, chunks = np.bincount(population, size), list(design.chunks(values))
+    totals, chunks = np.bincount(population, size), list(design.evaluator.chunks(values))
     cases = size if np.ptp(size) else size[0]  # one number draws twice as fast
 
     def run(number: int) -> T:
-        rates, weight = design.rates(chunks[number]), size[None]
+        rates, weight = design.evaluator.rates(chunks[number]), size[None]
         if rates.share is not None:
             weight = rates.share
         elif seed is not None and len(size) > len(totals):
@@ -55,11 +57,11 @@ def over_draws[T](
     return in_parallel(run, range(len(chunks)))
 
 
-def margins_by(design: Design, values: np.ndarray, level: np.ndarray, seed: int | None) -> Arrays:
+def margins_by(design: Design, values: np.ndarray, level: np.ndarray, seed: int | None) -> Values:
     """`margins` within each level of the groups, by (draw, level, ...)."""
     members, vary = np.split(np.argsort(level, kind="stable"), np.cumsum(np.bincount(level))[:-1]), design.rates_vary
 
-    def by_level(_: np.ndarray, rates: Rates, weight: np.ndarray) -> Arrays:
+    def by_level(_: np.ndarray, rates: Rates, weight: np.ndarray) -> Values:
         parts = [
             margins(numeric, Rates(rates.prevalence[:, m], rates.p[:, m] if vary else rates.p), weight[:, m], vary)
             for m in members
@@ -70,42 +72,37 @@ def margins_by(design: Design, values: np.ndarray, level: np.ndarray, seed: int 
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def reported(xp: Any, design: Design, arrays: Arrays, values: Tensor, rates: Rates, weight: Tensor) -> Reported:
-    """Everything that a posterior holds, with its coordinates."""
-    layout, space, blocks = design.layout, design.space, design.space.split(values)
-    found: Reported = {
-        name: ({} if name == "prevalence" else {"classifier": layout.classifiers}, value)
+def reported(xp: Any, design: Design, values: Tensor, rates: Rates, weight: Tensor) -> dict[str, Quantity]:
+    """Everything that a posterior holds."""
+    layout, space, by_block = design.layout, design.space, design.space.split(values)
+    found = {
+        name: Quantity({"classifier": layout.classifiers} if name in BY_CLASSIFIER else {}, value)
         for name, value in margins(xp, rates, weight, design.rates_vary).items()
     }
     if layout.population_columns:
-        total, positive = (
-            xp.segment_sum(part, arrays["population"], len(layout.populations))
-            for part in (weight, weight * rates.prevalence)
-        )
-        found["population_prevalence"] = ({"population": layout.populations}, positive / total)
+        total = xp.segment_sum(weight, layout.population, len(layout.populations))
+        positive = xp.segment_sum(weight * rates.prevalence, layout.population, len(layout.populations))
+        found["population_prevalence"] = Quantity({"population": layout.populations}, positive / total)
     for block in space.blocks:
-        if block.name not in ("prevalence", *RATES):
-            single = tuple(block.labels) == ("all",)
+        if block.name not in ("prevalence", *RATES):  # those names hold the marginal values
+            value = by_block[block.name]
             found[block.name] = (
-                ({}, blocks[block.name][..., 0]) if single else ({block.dim: block.labels}, blocks[block.name])
+                Quantity({}, value[..., 0]) if block.single else Quantity({block.dim: block.labels}, value)
             )
     for at in range(space.size, len(space.elements)):
-        found[space.names[at].replace("/", " ")] = ({}, values[..., at])
-    return found | design.variant.report(xp, blocks, arrays, layout)
+        found[space.names[at].replace("/", " ")] = Quantity({}, values[..., at])
+    return found | design.structure.report(xp, by_block, design.size)
 
 
-def coordinates(design: Design) -> dict[str, Any]:
+def coordinates(design: Design) -> dict[str, tuple[str, list[str]]]:
     """A panel's classifiers each belong to a wave."""
-    if not design.variant.panel:
-        return {}
-    return {"classifier_wave": ("classifier", design.variant.schedule(design.layout.classifiers)[1])}  # type: ignore[attr-defined]
+    waves = design.structure.waves
+    return {"classifier_wave": ("classifier", [waves.labels[at] for at in waves.of_classifier])} if waves.labels else {}
 
 
 def quantities(design: Design, values: np.ndarray, dims: tuple[str, ...], seed: int | None = None) -> xr.Dataset:
     """`reported` for an array of values whose leading axes are `dims`."""
-    pieces = over_draws(
-        design, values.reshape(-1, values.shape[-1]), seed, partial(reported, numeric, design, design.constants)
-    )
+    pieces = over_draws(design, values.reshape(-1, values.shape[-1]), seed, partial(reported, numeric, design))
     variables, coords = {}, {dim: np.arange(size) for dim, size in zip(dims, values.shape, strict=False)}
     for name, (own, first) in pieces[0].items():
         joined = np.concatenate([piece[name][1] for piece in pieces])

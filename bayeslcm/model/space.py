@@ -3,18 +3,28 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
-from scipy.special import expit, logit
 
 from bayeslcm.errors import LCMError, listing
-from bayeslcm.likelihood.rows import Arrays
+from bayeslcm.likelihood.backend import Tensor, Values
+from bayeslcm.parts.parameters import POSITIVE, PROBABILITY, SINGLE, Block, Interval
+from bayeslcm.parts.responses import RATES
 from bayeslcm.priors.prior import ACCURACY, Belief, Pooled, Prior
-from bayeslcm.variants.base import RATES, Block
 
 Defaults = Mapping[str, Belief | dict[str, Belief]]  # by parameter: for all its elements, or by label
+
+
+POOL_SD_START = 0.7
+
+
+class Pool(NamedTuple):
+    """The places of a pool's two elements."""
+
+    mean: int
+    sd: int
 
 
 @dataclass(frozen=True)
@@ -23,20 +33,23 @@ class Element:
     label: str
     prior: Belief
     given: bool
-    support: tuple[float, float]
+    support: Interval
     start: tuple[float, float]
     unit: float = 1.0
-    pool: int = -1  # the place of its pool's mean; the sd follows it
+    pool: Pool | None = None
 
     @property
     def name(self) -> str:
-        return self.block if self.label == "all" else f"{self.block}[{self.label}]"
+        return self.block if (self.label,) == SINGLE else f"{self.block}[{self.label}]"
 
     @property
     def informed(self) -> bool:
         """Whether the user says something about it. A prior as vague as the defaults says nothing."""
-        vague = isinstance(self.prior, Prior) and self.support == (0, 1) and self.prior.sd >= ACCURACY.sd - 1e-9
-        return self.given and not vague
+        if not self.given:
+            return False
+        return not (
+            isinstance(self.prior, Prior) and self.support == PROBABILITY and self.prior.sd > ACCURACY.sd - 1e-9
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,42 +60,29 @@ class Space:
     elements: Sequence[Element]
 
     @classmethod
-    def resolve(
-        cls, blocks: Sequence[Block], priors: Mapping[str, Any], supports: Mapping[str, Any], defaults: Defaults
-    ) -> "Space":
+    def resolve(cls, blocks: Sequence[Block], priors: Mapping[str, Any], defaults: Defaults) -> "Space":
+        """Each element gets the user's prior, or else the one in `defaults`, or else its block's."""
         blocks = [_with_default(block, defaults.get(block.name)) for block in blocks]
-        elements: list[Element] = []
-        shared: list[Element] = []
-        pools: dict[tuple[str, str, Pooled], int] = {}
-        size = sum(len(block.labels) for block in blocks)
+        pools = _Pools(first_place=sum(len(block.labels) for block in blocks))
+        elements = []
         for block in blocks:
-            numbers = zip(
-                *(np.broadcast_to(part, len(block.labels)) for part in (*block.start, block.unit)), strict=True
-            )
-            for at, (given, (low, high, unit)) in enumerate(
-                zip(by_element(block, priors.get(block.name)), numbers, strict=True)
-            ):
+            size = len(block.labels)
+            lows, highs, units = (np.broadcast_to(part, size).tolist() for part in (*block.start, block.unit))
+            for at, given in enumerate(by_element(block, priors.get(block.name))):
                 default = block.prior[at] if isinstance(block.prior, list) else block.prior
-                prior, pool = default if given is None else given, -1
-                if isinstance(prior, Pooled):
-                    key = (block.name, block.pools[at] if block.pools else "all", prior)
-                    if key not in pools:
-                        earlier = sum(other[:2] == key[:2] for other in pools)
-                        label = f"{key[1]} {earlier + 1}" if earlier else key[1]
-                        usual = default.mean if isinstance(default, Pooled) else default
-                        pools[key] = size + len(shared)
-                        shared += [
-                            Element(
-                                f"{block.name}_mean", label, prior.mean or usual, given is not None, (0, 1), (low, high)
-                            ),
-                            Element(f"{block.name}_sd", label, prior.sd, given is not None, (0, np.inf), (0.7, 0.7)),
-                        ]
-                    pool = pools[key]
-                support = supports[block.name]
-                elements.append(
-                    Element(block.name, block.labels[at], prior, given is not None, support, (low, high), unit, pool)
+                prior = default if given is None else given
+                start = lows[at], highs[at]
+                element = Element(
+                    block.name, block.labels[at], prior, given is not None, block.constraint, start, units[at]
                 )
-        return cls(blocks, elements + shared)
+                if isinstance(prior, Pooled):
+                    element = pools.join(element, prior, block.pools[at] if block.pools else SINGLE[0], default)
+                elements.append(element)
+        return cls(blocks, [*elements, *pools.elements])
+
+    @cached_property
+    def pools(self) -> list[Pool]:
+        return list(dict.fromkeys(element.pool for element in self.elements if element.pool))
 
     @cached_property
     def names(self) -> list[str]:
@@ -122,7 +122,7 @@ class Space:
         (lower, upper, _), estimates = self.ranges[:, self.estimated], values[..., self.estimated]
         return np.minimum(estimates - lower, upper - estimates)
 
-    def split(self, values: Any) -> Arrays:
+    def split(self, values: Tensor) -> Values:
         return {name: values[..., part] for name, part in self.slices.items()}
 
     def starts(self, rng: np.random.Generator, number: int) -> np.ndarray:
@@ -138,7 +138,7 @@ class Space:
         values = self.central()
         for at, element in enumerate(self.elements):
             if element.block in RATES and isinstance(element.prior, Prior):
-                values[at] = element.prior.density[3]
+                values[at] = element.prior.ends[1]
         return values
 
     def draw(self, rng: np.random.Generator, number: int) -> np.ndarray:
@@ -148,8 +148,8 @@ class Space:
             element = self.elements[at]
             if isinstance(element.prior, Prior):
                 values[:, at] = element.prior.ppf(rng.random(number))
-            else:
-                values[:, at] = expit(rng.normal(logit(values[:, element.pool]), values[:, element.pool + 1]))
+            elif isinstance(element.prior, Pooled) and element.pool:
+                values[:, at] = element.prior.draw(values[:, element.pool.mean], values[:, element.pool.sd], rng)
         return values
 
     @cached_property
@@ -169,12 +169,35 @@ class Space:
 
     def table(self) -> pd.DataFrame:
         def describe(element: Element) -> str:
-            if isinstance(element.prior, Pooled):
-                return f"logit-normal({self.names[element.pool]}, {self.names[element.pool + 1]})"
+            if isinstance(element.prior, Pooled) and element.pool:
+                outliers = f", with {element.prior.outliers:.0%} outliers" if element.prior.outliers else ""
+                return f"logit-normal({self.names[element.pool.mean]}, {self.names[element.pool.sd]}){outliers}"
             return f"fixed at {element.prior:g}" if isinstance(element.prior, float) else repr(element.prior)
 
         rows = [(e.block, e.label, describe(e), "given" if e.given else "default") for e in self.elements]
         return pd.DataFrame(rows, columns=["parameter", "label", "prior", "source"]).set_index(["parameter", "label"])
+
+
+class _Pools:
+    """Gives each pool its mean and sd as its first member joins."""
+
+    def __init__(self, first_place: int) -> None:
+        self.elements: list[Element] = []
+        self._first_place = first_place
+        self._known: dict[tuple[str, str, Pooled], Pool] = {}
+
+    def join(self, member: Element, prior: Pooled, name: str, default: Belief) -> Element:
+        if (key := (member.block, name, prior)) not in self._known:
+            namesakes = sum(other[:2] == key[:2] for other in self._known)
+            label = f"{name} {namesakes + 1}" if namesakes else name
+            usual = default.mean if isinstance(default, Pooled) else default
+            place = self._first_place + len(self.elements)
+            self._known[key] = Pool(mean=place, sd=place + 1)
+            self.elements += [
+                Element(f"{member.block}_mean", label, prior.mean or usual, member.given, PROBABILITY, member.start),
+                Element(f"{member.block}_sd", label, prior.sd, member.given, POSITIVE, (POOL_SD_START, POOL_SD_START)),
+            ]
+        return replace(member, pool=self._known[key])
 
 
 def _with_default(block: Block, default: Belief | dict[str, Belief] | None) -> Block:

@@ -1,7 +1,7 @@
 """One calling convention for all compiled code: `double f(int64 *table)`.
 
-The table lists each argument's address and shape, so one compiled function serves data of any size, and Python
-(without the GIL), nutpie and other compiled functions can all call it.
+The table holds the address of a counter of failures, then each argument's address and shape. So one compiled function
+serves data of any size, and Python (without the GIL), nutpie and other compiled functions can all call it.
 """
 
 import ctypes
@@ -17,9 +17,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
+from bayeslcm.errors import LCMError
 from bayeslcm.native import cache
 
 ONE = np.uint64(1)  # unsigned indices skip the check for negative ones
+_FAILURES = np.zeros(1, np.int64)
 _PROTOTYPE = ctypes.CFUNCTYPE(ctypes.c_double, ctypes.c_void_p)
 
 # Infinities and NaN keep their meaning: they mark impossible parameters.
@@ -71,18 +73,49 @@ def onwards(array: np.ndarray, first: int) -> np.ndarray:
     return numba.carray(pointer(np.int64(array.ctypes.data) + first * array.itemsize), len(array) - first, array.dtype)
 
 
+def switch(functions: Sequence[Callable[..., Any]]) -> Callable[..., Any]:
+    """A compiled function that passes its other arguments to the one whose number is the first."""
+    first = inline(functions[0])
+    if len(functions) == 1:
+        return inline(lambda number, *arguments: first(*arguments))
+    rest = switch(functions[1:])
+    return inline(lambda number, *arguments: rest(number - 1, *arguments) if number else first(*arguments))
+
+
+def failures() -> int:
+    """How often compiled code has failed to allocate memory in this process. It cannot raise, so it counts."""
+    return int(_FAILURES[0])
+
+
+def raise_failures(since: int) -> None:
+    if failures() > since:
+        raise LCMError(
+            "The likelihood ran out of memory. Free some, or use fewer cases, classifiers or covariate values."
+        )
+
+
 def c_function(signature: Any, function: Callable[..., Any]) -> Any:
     return numba.cfunc(signature, error_model="numpy")(function)
 
 
+_ENTRY = """
+def entry(table):
+    try:
+        return function({arguments})
+    except Exception:
+        carray(pointer(table[0]), 1, np.int64)[0] += 1
+        return np.nan
+"""
+
+
 def _entry(function: Callable[..., float], arrays: Sequence[np.ndarray]) -> Any:
-    arguments, at = [], 0
+    arguments, at = [], 1
     for array in arrays:
         shape = "".join(f"table[{at + 1 + axis}], " for axis in range(array.ndim))
         arguments.append(f"carray(pointer(table[{at}]), ({shape}), np.{array.dtype.name})")
         at += 1 + array.ndim
     scope = {"function": jit(function), "carray": numba.carray, "pointer": pointer, "np": np, "__name__": __name__}
-    exec(f"def entry(table):\n    return function({', '.join(arguments)})", scope)
+    exec(_ENTRY.format(arguments=", ".join(arguments)), scope)
     return c_function(types.float64(types.CPointer(types.int64)), scope["entry"])
 
 
@@ -93,12 +126,16 @@ class Call:
         self.arrays: list[Any] = [np.ascontiguousarray(array) for array in arrays]
         kinds = "".join([f"{array.dtype.str}{array.ndim}" for array in self.arrays])
         address = cache.address(key + kinds, lambda: _entry(function, self.arrays))
-        self._table = np.array([n for array in self.arrays for n in (array.ctypes.data, *array.shape)], np.int64)
+        described = [number for array in self.arrays for number in (array.ctypes.data, *array.shape)]
+        self._table = np.array([_FAILURES.ctypes.data, *described], np.int64)
         self._run = _PROTOTYPE(address)
         self.handle = np.array([address, self._table.ctypes.data], np.int64)
 
     def __call__(self) -> float:
-        return float(self._run(int(self.handle[1])))
+        before = failures()
+        result = float(self._run(int(self.handle[1])))
+        raise_failures(since=before)
+        return result
 
 
 def kernel(function: Callable[..., float], variant: str = "", uses: Sequence[str] = ()) -> Callable[..., Call]:

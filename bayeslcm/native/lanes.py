@@ -13,8 +13,6 @@ from numba.core.typeconv import Conversion
 from numba.extending import intrinsic, lower_builtin, lower_cast, models, register_model, type_callable
 from numba.np.arrayobj import populate_array
 
-from bayeslcm.native.calls import inline
-
 FLAGS = ("contract", "nsz")
 
 
@@ -88,18 +86,17 @@ def in_lanes(typing_context: Any, array: Any, width: Any) -> Any:
 
 
 @intrinsic
-def even_and_odd(typing_context: Any, lanes: Any) -> Any:
-    """The sums of the even lanes and of the odd ones."""
+def lane_sum(typing_context: Any, lanes: Any) -> Any:
+    """The sum over the lanes, by halves."""
 
     def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector = arguments[0]
-        while (half := vector.type.count // 2) > 1:
+        while half := vector.type.count // 2:
             low, high = (_shuffle(builder, vector, range(at, at + half)) for at in (0, half))
             vector = builder.fadd(low, high)
-        sums = [builder.extract_element(vector, ir.IntType(32)(at)) for at in (0, 1)]
-        return context.make_tuple(builder, signature.return_type, sums)
+        return builder.extract_element(vector, ir.IntType(32)(0))
 
-    return types.UniTuple(types.float64, 2)(lanes), generate
+    return types.float64(lanes), generate
 
 
 @intrinsic
@@ -121,9 +118,3 @@ def below(typing_context: Any, lanes: Any, limit: Any) -> Any:
         return builder.uitofp(builder.fcmp_ordered("<", *arguments), lanes.vector)
 
     return lanes(lanes, lanes), generate
-
-
-@inline
-def lane_sum(lanes: Any) -> float:
-    even, odd = even_and_odd(lanes)
-    return even + odd

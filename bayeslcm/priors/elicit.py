@@ -133,9 +133,10 @@ def read_prior(value: Any) -> Belief:
         return as_prior(value)
     family, plain = value["distribution"], {key: part for key, part in value.items() if key != "distribution"}
     if family == "Pooled":
-        if unknown := plain.keys() - {"mean", "sd"}:
-            raise LCMError(f"A Pooled prior takes 'mean' and 'sd', not {listing(unknown)}.")
-        return Pooled(**{key: read_prior(part) for key, part in plain.items()})
+        if unknown := plain.keys() - {"mean", "sd", "outliers"}:
+            raise LCMError(f"A Pooled prior takes 'mean', 'sd' and 'outliers', not {listing(unknown)}.")
+        priors: dict[str, Any] = {key: read_prior(part) for key, part in plain.items()}
+        return Pooled(**priors)
     if family == "Beta" and plain and plain.keys() <= signature(_shapes).parameters.keys():
         return Prior("Beta", _shapes(**plain))
     return from_numbers(family, plain)

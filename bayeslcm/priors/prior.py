@@ -5,33 +5,51 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from numbers import Real
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
+from scipy.special import expit, logit
 
 from bayeslcm.errors import LCMError, listing
+from bayeslcm.priors import shapes
+from bayeslcm.priors.shapes import INF, Shape
 
-INF = math.inf
+GRID = (np.arange(2000) + 0.5) / 2000  # quantiles that stand for a whole distribution
 
-# PreliZ name -> (its parameters, a function of them giving the density's shape, the shape's numbers, the support)
-FAMILIES: dict[str, tuple[tuple[str, ...], Callable[..., tuple[str, tuple[float, ...], float, float]]]] = {
-    "Beta": (("alpha", "beta"), lambda a, b: ("beta", (a, b, 0, 1), 0, 1)),
-    "BetaScaled": (("alpha", "beta", "lower", "upper"), lambda a, b, lo, hi: ("beta", (a, b, lo, hi), lo, hi)),
-    "Uniform": (("lower", "upper"), lambda lo, hi: ("beta", (1, 1, lo, hi), lo, hi)),
-    "Triangular": (("lower", "c", "upper"), lambda lo, c, hi: ("triangular", (lo, c, hi), lo, hi)),
-    "Normal": (("mu", "sigma"), lambda m, s: ("normal", (m, s), -INF, INF)),
-    "HalfNormal": (("sigma",), lambda s: ("normal", (0, s), 0, INF)),
-    "TruncatedNormal": (("mu", "sigma", "lower", "upper"), lambda m, s, lo, hi: ("normal", (m, s), lo, hi)),
-    "LogitNormal": (("mu", "sigma"), lambda m, s: ("logit_normal", (m, s), 0, 1)),
-    "LogNormal": (("mu", "sigma"), lambda m, s: ("log_normal", (m, s), 0, INF)),
-    "StudentT": (("nu", "mu", "sigma"), lambda nu, m, s: ("student", (m, s, nu), -INF, INF)),
-    "HalfStudentT": (("nu", "sigma"), lambda nu, s: ("student", (0, s, nu), 0, INF)),
-    "Cauchy": (("alpha", "beta"), lambda m, s: ("student", (m, s, 1), -INF, INF)),
-    "HalfCauchy": (("beta",), lambda s: ("student", (0, s, 1), 0, INF)),
-    "Gamma": (("alpha", "beta"), lambda a, b: ("gamma", (a, b), 0, INF)),
-    "Exponential": (("lam",), lambda rate: ("gamma", (1, rate), 0, INF)),
+
+class Family(NamedTuple):
+    """A PreliZ distribution as one of our shapes, perhaps cut to a range."""
+
+    parameters: tuple[str, ...]
+    shape: Callable[..., Shape]
+    range: Callable[..., tuple[float, float]] = lambda *_: (-INF, INF)
+
+
+def _positive_half(*_: float) -> tuple[float, float]:
+    return 0.0, INF
+
+
+FAMILIES = {
+    "Beta": Family(("alpha", "beta"), shapes.Beta),
+    "BetaScaled": Family(("alpha", "beta", "lower", "upper"), shapes.Beta),
+    "Uniform": Family(("lower", "upper"), lambda lower, upper: shapes.Beta(1, 1, lower, upper)),
+    "Triangular": Family(("lower", "c", "upper"), shapes.Triangular),
+    "Normal": Family(("mu", "sigma"), shapes.Normal),
+    "HalfNormal": Family(("sigma",), lambda sigma: shapes.Normal(0, sigma), _positive_half),
+    "TruncatedNormal": Family(
+        ("mu", "sigma", "lower", "upper"),
+        lambda mu, sigma, lower, upper: shapes.Normal(mu, sigma),
+        lambda mu, sigma, lower, upper: (lower, upper),
+    ),
+    "LogitNormal": Family(("mu", "sigma"), shapes.LogitNormal),
+    "LogNormal": Family(("mu", "sigma"), shapes.LogNormal),
+    "StudentT": Family(("nu", "mu", "sigma"), shapes.StudentT),
+    "HalfStudentT": Family(("nu", "sigma"), lambda nu, sigma: shapes.StudentT(nu, 0, sigma), _positive_half),
+    "Cauchy": Family(("alpha", "beta"), lambda mu, sigma: shapes.StudentT(1, mu, sigma)),
+    "HalfCauchy": Family(("beta",), lambda sigma: shapes.StudentT(1, 0, sigma), _positive_half),
+    "Gamma": Family(("alpha", "beta"), shapes.Gamma),
+    "Exponential": Family(("lam",), lambda rate: shapes.Gamma(1, rate)),
 }
-_POSITIVE = {"beta": (0, 1), "gamma": (0, 1), "student": (1, 2), "triangular": ()}  # otherwise the second number
 
 
 @dataclass(frozen=True)
@@ -43,66 +61,62 @@ class Prior:
     truncation: tuple[float, float] = (-INF, INF)
 
     def __post_init__(self) -> None:
-        shape, numbers, lower, upper = self.density
-        valid = all(map(math.isfinite, numbers)) and all(numbers[i] > 0 for i in _POSITIVE.get(shape, (1,)))
-        if not (valid and lower < upper) or (shape == "triangular" and sorted(numbers) != list(numbers)):
+        lower, upper = self.ends
+        if not (all(map(math.isfinite, self.shape.numbers())) and self.shape.proper() and lower < upper):
             raise LCMError(f"{self} is not a proper distribution. Check its parameters.")
 
     @cached_property
-    def density(self) -> tuple[str, tuple[float, ...], float, float]:
-        """The shape, its numbers, and the two ends of the support."""
-        shape, numbers, lower, upper = FAMILIES[self.family][1](*self.parameters)
-        return shape, numbers, max(lower, self.truncation[0]), min(upper, self.truncation[1])
+    def shape(self) -> Shape:
+        return FAMILIES[self.family].shape(*self.parameters)
 
     @cached_property
-    def _untruncated(self) -> Any:
-        from scipy import stats
+    def ends(self) -> tuple[float, float]:
+        """Of the values that it allows."""
+        lowers, uppers = zip(
+            self.shape.ends(), FAMILIES[self.family].range(*self.parameters), self.truncation, strict=True
+        )
+        return max(lowers), min(uppers)
 
-        shape, n, _, _ = self.density
-        makers: dict[str, Callable[[], Any]] = {
-            "beta": lambda: stats.beta(n[0], n[1], n[2], n[3] - n[2]),
-            "triangular": lambda: stats.triang((n[1] - n[0]) / (n[2] - n[0]), n[0], n[2] - n[0]),
-            "normal": lambda: stats.norm(*n),
-            "logit_normal": lambda: stats.johnsonsb(-n[0] / n[1], 1 / n[1]),
-            "log_normal": lambda: stats.lognorm(n[1], scale=math.exp(n[0])),
-            "student": lambda: stats.t(n[2], n[0], n[1]),
-            "gamma": lambda: stats.gamma(n[0], scale=1 / n[1]),
-        }
-        return makers[shape]()
+    @property
+    def truncated(self) -> bool:
+        return self.ends != self.shape.ends()
 
     @cached_property
     def _in_upper_tail(self) -> bool:
-        return bool(self._untruncated.cdf(self.density[2]) > 0.99)
+        return bool(self.shape.tail(self.ends[0], upper=False) > 0.99)
 
     @cached_property
     def _cut(self) -> np.ndarray:
         """The probability beyond each end, measured from the upper tail where the lower would round to 1."""
-        beyond = (self._untruncated.sf if self._in_upper_tail else self._untruncated.cdf)(self.density[2:])
+        beyond = self.shape.tail(np.array(self.ends, float), self._in_upper_tail)
         if abs(beyond[1] - beyond[0]) < 1e-300:
             raise LCMError(f"The prior {self} has practically no probability in that range. Widen or move it.")
         return beyond
 
+    def cdf(self, value: np.ndarray) -> np.ndarray:
+        beyond = self.shape.tail(np.clip(value, *self.ends), self._in_upper_tail)
+        return (beyond - self._cut[0]) / (self._cut[1] - self._cut[0])
+
     def ppf(self, quantile: np.ndarray) -> np.ndarray:
-        inverse = self._untruncated.isf if self._in_upper_tail else self._untruncated.ppf
-        return inverse(self._cut[0] + quantile * (self._cut[1] - self._cut[0]))
+        return self.shape.quantile(self._cut[0] + quantile * (self._cut[1] - self._cut[0]), self._in_upper_tail)
 
     def logpdf(self, value: np.ndarray) -> np.ndarray:
-        inside = (self.density[2] <= value) & (value <= self.density[3])
-        return np.where(inside, self._untruncated.logpdf(value) - np.log(np.ptp(self._cut)), -INF)
+        lower, upper = self.ends
+        with np.errstate(all="ignore"):
+            height = self.shape.log_density(np.asarray(value), *self.shape.numbers())[0]
+        normaliser = self.shape.log_normaliser() + np.log(np.ptp(self._cut))
+        return np.where((lower <= value) & (value <= upper) & ~np.isnan(height), height - normaliser, -INF)
 
     @cached_property
     def sd(self) -> float:
-        shape, n, lower, upper = self.density
-        if shape == "beta" and (lower, upper) == n[2:]:
-            return (upper - lower) * math.sqrt(n[0] * n[1] / (n[0] + n[1] + 1)) / (n[0] + n[1])
-        return float(self.ppf((np.arange(2000) + 0.5) / 2000).std())
+        if isinstance(self.shape, shapes.Beta) and not self.truncated:
+            return self.shape.sd()
+        return float(self.ppf(GRID).std())
 
     @property
     def symmetric(self) -> bool:
         """Whether the density is even."""
-        shape, n, lower, upper = self.density
-        even = (n[0] == n[1] and n[2] == -n[3]) if shape == "beta" else shape in ("normal", "student") and n[0] == 0
-        return even and lower == -upper
+        return self.shape.even() and self.ends[0] == -self.ends[1]
 
     def __repr__(self) -> str:
         text = f"{self.family}({', '.join(f'{value:.6g}' for value in self.parameters)})"
@@ -111,7 +125,6 @@ class Prior:
 
 FLAT = Prior("Beta", (1, 1))
 ACCURACY = Prior("Beta", (2, 1))
-STANDARD_NORMAL = Prior("Normal", (0, 1))
 
 
 @dataclass(frozen=True)
@@ -124,17 +137,28 @@ class Pooled:
         The prior of the common value, as a probability. By default, the parameter's usual prior.
     sd : PreliZ distribution or float
         The prior of the standard deviation of the logits.
+    outliers : float
+        The prior chance that a member is unlike the rest, and so has a flat prior. It keeps one coin-flipper among
+        good raters from being pulled towards them.
     """
 
     mean: Any = None
     sd: Any = Prior("Gamma", (2, 2))
+    outliers: float = 0.05
 
     def __post_init__(self) -> None:
+        if not isinstance(self.outliers, int | float) or not 0 <= self.outliers < 1:
+            raise LCMError(f"outliers must be a share of at least 0 and below 1, not {self.outliers!r}.")
         if self.mean is not None:
             object.__setattr__(self, "mean", within(as_prior(self.mean), 0, 1, "the pooled mean"))
         object.__setattr__(self, "sd", within(as_prior(self.sd), 0, INF, "the pooled sd"))
         if self.mean in (0, 1) or self.sd == 0 or isinstance(self.mean, Pooled) or isinstance(self.sd, Pooled):
             raise LCMError("Pooled needs a mean strictly between 0 and 1 and an sd above 0, or priors for them.")
+
+    def draw(self, mean: np.ndarray, sd: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """One member for each value of the pool's mean and sd."""
+        ordinary = expit(rng.normal(logit(mean), sd))
+        return np.where(rng.random(len(mean)) < self.outliers, rng.random(len(mean)), ordinary)
 
 
 Belief = Prior | Pooled | float  # a number fixes the parameter
@@ -161,7 +185,7 @@ def as_prior(value: Any) -> Belief:
 def _names(family: str) -> tuple[str, ...]:
     if family not in FAMILIES:
         raise LCMError(f"Priors of the family {family!r} are not supported. Use one of {listing(FAMILIES, 20)}.")
-    return FAMILIES[family][0]
+    return FAMILIES[family].parameters
 
 
 def within(belief: Belief, lower: float, upper: float, what: str) -> Belief:
@@ -170,7 +194,7 @@ def within(belief: Belief, lower: float, upper: float, what: str) -> Belief:
         if (lower, upper) != (0, 1):
             raise LCMError(f"Only probabilities can be pooled, and {what} is not one. Give it a distribution.")
         return belief
-    ends = belief.density[2:] if isinstance(belief, Prior) else (belief, belief)
+    ends = belief.ends if isinstance(belief, Prior) else (belief, belief)
     if ends[0] < lower or ends[1] > upper:
         raise LCMError(
             f"The prior for {what}, {belief}, reaches outside [{lower:g}, {upper:g}]. "
@@ -182,7 +206,7 @@ def within(belief: Belief, lower: float, upper: float, what: str) -> Belief:
 def to_plain(belief: Belief) -> Any:
     """The form that TOML and JSON hold."""
     if isinstance(belief, Pooled):
-        parts = {"mean": belief.mean, "sd": belief.sd}
+        parts = {"mean": belief.mean, "sd": belief.sd, "outliers": belief.outliers}
         return {"distribution": "Pooled"} | {key: to_plain(part) for key, part in parts.items() if part is not None}
     if not isinstance(belief, Prior):
         return belief

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 
 from bayeslcm.model import formulas
-from bayeslcm.variants.base import Variant
+from bayeslcm.parts.part import Variant
 
 VARIANTS = {
     "Independent": "conditional independence",

@@ -17,7 +17,7 @@ from bayeslcm.seeds import as_seed
 from bayeslcm.studies.prior_draws import oriented_prior
 from bayeslcm.studies.replicates import tracked
 from bayeslcm.studies.runner import Result, run, stacked
-from bayeslcm.studies.truth import Population, Truth, counted
+from bayeslcm.studies.truth import Population, Truth
 from bayeslcm.variants import Covariance, FiniteMixture, Independent, LogLinear, Markov, RandomEffects
 
 RANKS = 100
@@ -64,7 +64,7 @@ class _Ranks:
             rng = np.random.default_rng([*self.seed, replicate])
             values = oriented_prior(source, rng, 1)
             done = sample(
-                counted(whole, self.population.draw(self.population.chances(values[0]), rng)), rng, 250, retries=1
+                whole.with_counts(self.population.draw(self.population.chances(values[0]), rng)), rng, 250, retries=1
             )
             draws = thinned(done.values.reshape(-1, done.values.shape[-1]), RANKS - 1)
             drawn = tracked(done.design, draws)

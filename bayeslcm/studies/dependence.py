@@ -15,6 +15,8 @@ from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.sampling import sample
 from bayeslcm.model.design import Design
 from bayeslcm.model.tree import Fitted, as_tree, verdicts
+from bayeslcm.parts.layout import CLASSES
+from bayeslcm.parts.part import Variant
 from bayeslcm.results import Check, tails
 from bayeslcm.seeds import as_seed
 from bayeslcm.studies.runner import Result, run
@@ -23,7 +25,6 @@ from bayeslcm.studies.sensitivity import BASELINE, Sensitivity, assemble, summar
 from bayeslcm.theory.basis import Basis, has_latent_class
 from bayeslcm.theory.link import Link
 from bayeslcm.variants import Covariance, FiniteMixture, Independent, RandomEffects
-from bayeslcm.variants.base import CLASSES, Variant
 
 SUSPECT_PAIRS = 3
 CHECKS_OF_FIT = ("pairwise", "pattern_counts", "agreement")

@@ -8,14 +8,14 @@ import xarray as xr
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.maximum import EXACT_TOLERANCE, Maximum, maximise
-from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import quantities
 from bayeslcm.model.tree import DRAWS, Fitted, is_fit, marked
 from bayeslcm.results import Table
 from bayeslcm.seeds import as_seed
-from bayeslcm.studies.truth import Population, Truth, counted
+from bayeslcm.studies.truth import Population, Truth
 from bayeslcm.summary.draws import as_frame
 from bayeslcm.theory.draws import invalidity_draws
 from bayeslcm.theory.link import by_error
@@ -70,7 +70,7 @@ def total_error(truth: Truth, fitted: Model | xr.DataTree, *, n: int | None = No
     else:
         population, rng = Population(truth, truth.allocate(n).sum()), np.random.default_rng(as_seed(random_seed))
         whole = population.bind(model, population.expected(truth.values))
-        best = maximise(counted(whole, population.draw(population.chances(truth.values), rng)), rng, STARTS)
+        best = maximise(whole.with_counts(population.draw(population.chances(truth.values), rng)), rng, STARTS)
         estimate = _rates(best.design, best.values)
     exact = invalidity_draws(truth.quantities.expand_dims(DRAWS), truth.link).isel(dict.fromkeys(DRAWS, 0), drop=True)
     stages = [estimate, _rates(limit.design, limit.values), exact["latent_rate"], exact["true_rate"]]

@@ -41,7 +41,7 @@ def prior_predictive(model: Model, data: Ratings, *, draws: int = 1000, random_s
     require_whole("draws", draws)
     design, rng = Design.bind(model, data), np.random.default_rng(as_seed(random_seed))
     values, rows, names = oriented_prior(design, rng, draws), design.result_rows, design.layout.classifiers
-    strata = Strata(design)
+    strata = Strata.of(design)
 
     def counts(patterns: Patterns, count: np.ndarray) -> np.ndarray:
         positives = np.bincount(patterns.row, patterns.result, len(patterns))
@@ -55,14 +55,13 @@ def prior_predictive(model: Model, data: Ratings, *, draws: int = 1000, random_s
             {"classifier": list(names)},
         )
 
-    if strata.cells < data.cases:
-        tables = (
-            table for chunk in design.chunks(values, int(strata.cells)) for table in strata.replicate(chunk, rng)[1]
-        )
-        simulated = np.array([[counts(strata.table[0].patterns, table) for table in tables]])
+    if strata.cells < data.cases and not model.gold and (tables := strata.tables):
+        chances = tables.chances(np.exp(design.evaluate(values, tables.cells).log_probability))
+        simulated = np.array([[counts(tables.cells.patterns, table) for table in tables.simulate(chances, rng)]])
     else:
         cases = rows.take(np.repeat(np.arange(len(rows)), rows.count.astype(np.int64)))
-        results = (design.distribution(draw[None]).sample(cases, rng)[1] for draw in values)
+        evaluator = design.evaluator.on(cases)
+        results = (evaluator.simulate(draw, rng).result for draw in values)
         simulated = np.array([[counts(replace(cases.patterns, result=y), np.ones(len(cases))) for y in results]])
     groups = {"prior": quantities(design, values[None], DRAWS), "prior_predictive": dataset(simulated, DRAWS)}
     return xr.DataTree.from_dict(groups | {"observed_data": dataset(counts(rows.patterns, rows.count), ())})

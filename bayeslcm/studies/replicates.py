@@ -10,14 +10,14 @@ from scipy.special import ndtri, xlogy
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.maximum import BOUNDARY, delta_points, maximise
 from bayeslcm.inference.sampling import sample
-from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import flattened, quantities
 from bayeslcm.model.tree import thinned
 from bayeslcm.results import tails
 from bayeslcm.studies.runner import Result
-from bayeslcm.studies.truth import Population, counted
+from bayeslcm.studies.truth import Population
 
 UNTRACKED = ("alpha", "beta", "A", "B", "least_youden", "population_flow")
 
@@ -50,7 +50,7 @@ class Batch:
         summaries, latest = {}, whole
         for at, replicate in enumerate(self.replicates):
             rng = np.random.default_rng([*self.seed, replicate])
-            design = counted(whole, population.draw(chances, rng))
+            design = whole.with_counts(population.draw(chances, rng))
             counts[at] = design.rows.count
             try:
                 if self.method == "ml":

@@ -10,9 +10,9 @@ import numpy as np
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.design import Design
 from bayeslcm.model.space import Element, by_element
+from bayeslcm.parts.responses import RATES
 from bayeslcm.priors.elicit import read_prior
 from bayeslcm.priors.prior import FLAT, Belief, Pooled, Prior
-from bayeslcm.variants.base import RATES
 
 Scenario = Mapping[str, Any]  # as a model's priors, and "link"
 SCEPTICAL, ENTHUSIASTIC = Prior("Beta", (2, 2)), Prior("Beta", (6, 1))
@@ -67,7 +67,7 @@ def _beta(prior: Prior, shift: float = 0, dilution: float = 1) -> Prior:
 def _weakened(element: Element) -> Belief:
     prior: Any = element.prior
     if isinstance(prior, Pooled):
-        return Pooled(prior.mean, Prior("HalfNormal", (4,)))
+        return replace(prior, sd=Prior("HalfNormal", (4,)))
     if element.support == (0, 1):
         return _beta(prior, dilution=WEAKER)
     centre, (lower, upper) = float(prior.ppf(np.array(0.5))), element.support

@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,7 +13,7 @@ import xarray as xr
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.sampling import sample
-from bayeslcm.inference.search import refuse_contradiction
+from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.quantities import flattened, quantities
 from bayeslcm.model.tree import DRAWS, Fitted, marked
@@ -109,7 +109,7 @@ def _reweighted(fitted: Fitted, design: Design) -> tuple[np.ndarray, float] | No
         if a.prior != b.prior
     ]
     if not all(
-        isinstance(a, Prior) and isinstance(b, Prior) and a.density[2] <= b.density[2] and b.density[3] <= a.density[3]
+        isinstance(a, Prior) and isinstance(b, Prior) and a.ends[0] <= b.ends[0] and b.ends[1] <= a.ends[1]
         for _, a, b in changed
     ):
         return None
@@ -264,7 +264,7 @@ def prior_sensitivity(
             )
             results[name] = summarised(picked.rename(c="chain", d="draw"), own, ci_prob, "reweighted", reused[1])
         else:
-            tasks[name] = partial(refit, replace(design), own, ci_prob, (seed, number))
+            tasks[name] = partial(refit, design, own, ci_prob, (seed, number))
     results |= zip(tasks, run(list(tasks.values()), "Refitting", client=client, progressbar=progressbar), strict=True)
     extra = _diagnostics(fitted, followed(posterior, link), link, seed)
     return assemble({name: results[name] for name in (BASELINE, *chosen)}, idata, ci_prob, shift, shift_sds, extra)

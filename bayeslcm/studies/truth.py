@@ -13,6 +13,7 @@ from bayeslcm import limits
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing, require_whole
+from bayeslcm.likelihood.form import IMPOSSIBLE
 from bayeslcm.likelihood.rows import Rows, binary_patterns, choose
 from bayeslcm.model.description import LINK
 from bayeslcm.model.design import Design, without_results
@@ -187,7 +188,7 @@ class Population:
         """One row for each multinomial."""
         design, rows = self.truth.design, self._rows
         logs = design.evaluate(values[None], rows)[0][0] + design.log_share(values[None])[0, rows.group]
-        chances = np.where(logs > -100, np.exp(logs), 0).reshape(len(self._sizes), -1)
+        chances = np.where(logs > IMPOSSIBLE, np.exp(logs), 0).reshape(len(self._sizes), -1)
         return chances / chances.sum(1, keepdims=True)
 
     def expected(self, values: np.ndarray) -> np.ndarray:
@@ -197,18 +198,13 @@ class Population:
         return rng.multinomial(self._sizes, chances).ravel()
 
     def bind(self, model: Model, expected: np.ndarray) -> Design:
-        """A model to fit, on the whole table. `counted` gives it a replicate's counts."""
+        """A model to fit, on the whole table. `with_counts` gives it a replicate's counts."""
         names = self.truth.design.layout.classifiers
         patterns = Patterns.from_dense(binary_patterns(len(names)))
         row, pattern = np.divmod(np.arange(len(expected)), len(patterns))
         return Design.bind(
             model, Ratings(names, patterns, pattern, expected, self.frame.iloc[row].reset_index(drop=True))
         )
-
-
-def counted(design: Design, counts: np.ndarray) -> Design:
-    placed = design.row_of >= 0
-    return design.with_counts(np.bincount(design.row_of[placed], counts[placed], len(design.rows)))
 
 
 def simulate(
@@ -239,7 +235,7 @@ def simulate(
         row = np.repeat(np.arange(len(sizes)), sizes)
         frame, group = truth._frame[0].iloc[row], design.rows.group[design.row_of[row]]
     blank = Patterns.from_dense(np.zeros((len(group), len(names)), np.int8))
-    latent, results = design.distribution(values).sample(Rows(blank, group, np.ones(len(group))), rng)
+    latent, results = design.evaluator.on(Rows(blank, group, np.ones(len(group)))).simulate(values[0], rng)
     missed, spurious = truth.misplaced(rng)
     true = (rng.random(latent.shape) < np.where(latent, 1 - spurious, missed)).astype(np.int8)
     suffixes = [f"@{wave}" for wave in truth.quantities["wave"].to_numpy()] if design.variant.panel else [""]

@@ -54,17 +54,17 @@ def combine(idata: xr.DataTree, classifiers: Sequence[str], *, ci_prob: float = 
     if isinstance(classifiers, str) or not classifiers or not set(classifiers) <= set(names):
         raise LCMError(f"Give a list of classifiers from {listing(names)}, not {classifiers!r}.")
     members, groups = np.unique([names.index(name) for name in classifiers]), len(design.groups)
-    waves = design.constants.get("wave", np.zeros(len(names), int))[members]
+    waves = design.structure.waves.of_classifier[members]
     if len(set(waves)) > 1:
         raise LCMError(
             "These classifiers belong to different waves, and so judge different classes. Choose one wave's."
         )
     lengths = np.repeat([len(members), len(members), 0], groups)  # all negative, all positive, and no result
     patterns = Patterns.from_lengths(lengths, np.tile(members, 2 * groups), np.repeat([0, 1], groups * len(members)))
-    index = design.index_of(Rows(patterns, np.tile(np.arange(groups), 3), np.ones(3 * groups)))
+    evaluator = design.evaluator.on(Rows(patterns, np.tile(np.arange(groups), 3), np.ones(3 * groups)))
 
     def by_class(chunk: np.ndarray, _: Any, weight: np.ndarray) -> np.ndarray:
-        log_probability, positive = design.evaluate_index(chunk, index)
+        log_probability, positive = evaluator.evaluate(chunk)
         mass, positive = np.exp(log_probability) * np.tile(weight, 3), np.nan_to_num(positive[..., waves[0]])
         return np.stack([mass * (1 - positive), mass * positive], -1).reshape(len(mass), 3, groups, 2).sum(2)
 

@@ -15,7 +15,8 @@ from bayeslcm.data.ratings import Ratings
 from bayeslcm.data.reading import read_ratings
 from bayeslcm.data.table import tidy
 from bayeslcm.errors import LCMError, listing
-from bayeslcm.model.design import CHUNK, Design
+from bayeslcm.model.design import Design
+from bayeslcm.model.evaluator import CHUNK
 from bayeslcm.model.tree import Fitted
 from bayeslcm.results import tails
 
@@ -98,7 +99,7 @@ def latent_table(idata: xr.DataTree, fitted: Fitted, design: Design, ci_prob: fl
     frame = pd.DataFrame(by_input_row(design, pieces).reshape(-1, 3), index, ["probability", "lower", "upper"])
     notes = []
     if design is not fitted.design:
-        used = [design.layout.classifiers[j] for j in np.unique(design.rows.patterns.classifier)]
+        used = [design.layout.classifiers[j] for j in np.unique(design.result_rows.patterns.classifier)]
         notes.append(f"Predicted for {len(design.row_of):,} new row(s), from {listing(used)}.")
     if frame.isna().any(axis=None):
         notes.append("NaN marks a row that the model calls impossible, or a population without cases.")

@@ -165,7 +165,7 @@ def _ordered(first: xr.DataArray, second: xr.DataArray) -> Range:
 
 def _support(known: Known) -> tuple[float, float]:
     if isinstance(known, Prior):
-        return known.density[2:]
+        return known.ends
     return known if isinstance(known, tuple) else (known, known)
 
 

@@ -75,7 +75,9 @@ class Regression:
         """Results as ±1. Where some are missing, less what the class foretells, so that 0 is a missing one's mean."""
         patterns, signs = rows.patterns, 2.0 * rows.patterns.result - 1
         if not self.cells.complete:
-            p = design.rates(np.median(self.fitted.flat, axis=0)[None]).p[0]  # (group or 1, classifier, class)
+            p = design.evaluator.rates(np.median(self.fitted.flat, axis=0)[None]).p[
+                0
+            ]  # (group or 1, classifier, class)
             in_zero, in_one = p[rows.group[patterns.row] % len(p), patterns.classifier].T
             signs -= 2 * (in_zero + latent[patterns.row] * (in_one - in_zero)) - 1
             signs *= max(1, SURPRISE_SCALE / np.sqrt(len(self.cells.classifiers)))

@@ -9,14 +9,15 @@ import numpy as np
 import xarray as xr
 
 from bayeslcm.errors import LCMError
+from bayeslcm.likelihood import numeric
 from bayeslcm.model.quantities import over_draws
 from bayeslcm.model.tree import DRAWS, Fitted
+from bayeslcm.parts.structure import Rates
 from bayeslcm.results import Table, tails
 from bayeslcm.summary.draws import as_frame, describe, publish, quantile
 from bayeslcm.theory.basis import Basis
 from bayeslcm.theory.link import Link, by_error
 from bayeslcm.theory.linked import Linked
-from bayeslcm.variants.base import Rates
 
 ATOMS = 128  # covariate rows beyond this are merged with their neighbours in rank
 MOST_SORTED = 100_000_000  # draws times rates; beyond, the covariates' distribution is taken from fewer draws
@@ -57,7 +58,7 @@ def _covariate_atoms(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
     def atoms(_: np.ndarray, rates: Rates, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         score = np.moveaxis(rates.p, 1, -1)
         order = np.argsort(-score, axis=-1)
-        weight = np.take_along_axis(rates.given_class(np, size)[:, None], order, -1)
+        weight = np.take_along_axis(rates.given_class(numeric, size)[:, None], order, -1)
         merged = np.add.reduceat(weight, begins, -1)
         return np.add.reduceat(weight * np.take_along_axis(score, order, -1), begins, -1) / merged, merged
 

@@ -1,8 +1,8 @@
-"""The models of dependence, one in each file. Importing a variant makes its name known to specifications."""
+"""The variants, one in each file. Importing a variant makes its name known to specifications."""
 
+from bayeslcm.parts.dependence import Independent
 from bayeslcm.variants.covariance import Covariance
 from bayeslcm.variants.finite_mixture import FiniteMixture
-from bayeslcm.variants.independent import Independent
 from bayeslcm.variants.log_linear import LogLinear
 from bayeslcm.variants.markov import Markov
 from bayeslcm.variants.random_effects import RandomEffects

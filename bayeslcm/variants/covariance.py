@@ -5,39 +5,31 @@ P(y | class) = prod(P(y_j)) * (1 + sum(cov_ab * z_a * z_b)), with z = 1 / p for 
 negative one and 0 for a missing one. So each cov_ab is the pair's true covariance, and other pairs have none.
 """
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar
 
 import numpy as np
 
-from bayeslcm import limits
-from bayeslcm.data.patterns import Patterns
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.likelihood import numeric
-from bayeslcm.likelihood.mixture import Mixture
-from bayeslcm.likelihood.rows import Arrays, Rows, Tensor
-from bayeslcm.priors.prior import FLAT
-from bayeslcm.variants.base import (
-    CLASSES,
-    UNIT,
-    Block,
-    Layout,
-    Rates,
-    Reported,
-    Variant,
-    central_p,
-    gather,
-    merged,
-    refuse_repeats,
-)
-from bayeslcm.variants.independent import Independent
+from bayeslcm.likelihood.backend import Backend, Tensor, Values, gather, merged
+from bayeslcm.likelihood.lookups import Lookups
+from bayeslcm.parts.dependence import Dependence, Independent
+from bayeslcm.parts.factors import Factors
+from bayeslcm.parts.layout import CLASSES, Layout
+from bayeslcm.parts.parameters import Block, Parameter
+from bayeslcm.parts.part import Quantity, Variant
+from bayeslcm.parts.repeats import refuse_repeats
+from bayeslcm.parts.simulated import SimulatedCases
+from bayeslcm.variants.clusters import Clusters, Term, clusters_of
 
+RELATIVE = Parameter("relative_covariance", "pair", start=(0.1, 0.7))
 GUARD = 1e-50  # keeps z finite where a rate is fixed at 0 or 1, and the covariance is therefore 0
 
 
 @dataclass(frozen=True)
-class Covariance(Variant):
+class Covariance(Dependence):
     """Chosen pairs of classifiers covary within a class.
 
     Parameters
@@ -57,6 +49,7 @@ class Covariance(Variant):
     sign: str = "any"
 
     assumption = "The named pairs of classifiers covary within a latent class; all others err independently."
+    derived: ClassVar = {"covariance": RELATIVE.name}
 
     def __post_init__(self) -> None:
         given = self.pairs if isinstance(self.pairs, Mapping) else dict.fromkeys(CLASSES, self.pairs)
@@ -74,155 +67,108 @@ class Covariance(Variant):
             raise LCMError(f"sign must be 'any' or 'positive', not {self.sign!r}.")
         object.__setattr__(self, "pairs", {u: [[str(a), str(b)] for a, b in given.get(u, ())] for u in CLASSES})
 
-    @property
-    def supports(self) -> dict[str, tuple[float, float]]:
-        return super().supports | {"relative_covariance": UNIT}
+    def parameters(self) -> list[Parameter]:
+        return [RELATIVE]
+
+    def blocks(self, layout: Layout) -> list[Block]:
+        self._clusters(layout)  # refuses unknown names
+        aliases = [latent for latent in CLASSES for _ in self.pairs[latent]]
+        return [replace(RELATIVE.labelled(self._labels), aliases=aliases)]
 
     @property
-    def _overlapping(self) -> bool:
-        return any(len({name for pair in part for name in pair}) < 2 * len(part) for part in self.pairs.values())
+    def _labels(self) -> list[str]:
+        return [f"{a}, {b}: {latent}" for latent in CLASSES for a, b in self.pairs[latent]]
 
-    def _terms(self, layout: Layout) -> list[tuple[int, int, int]]:
-        """(first classifier, second classifier, class) for each parameter."""
+    def _clusters(self, layout: Layout) -> Clusters:
         if unknown := {name for part in self.pairs.values() for pair in part for name in pair} - {*layout.classifiers}:
             raise LCMError(
                 f"pairs names {listing(sorted(unknown))}; the classifiers are {listing(layout.classifiers)}."
             )
         place = layout.classifiers.index
-        return [(place(a), place(b), u) for u, name in enumerate(CLASSES) for a, b in self.pairs[name]]
+        terms = tuple(Term(place(a), place(b), u) for u, latent in enumerate(CLASSES) for a, b in self.pairs[latent])
+        return clusters_of(terms, len(layout.classifiers))
 
-    def _labels(self) -> list[str]:
-        return [f"{a}, {b}: {u}" for u in CLASSES for a, b in self.pairs[u]]
+    def expand(self, xp: Backend, values: Values, factors: Factors, layout: Layout) -> Factors:
+        """Adds a line for each cell of each cluster."""
+        p, clusters = factors.table, self._clusters(layout)
+        pulls = _pulls(xp, p, self._unshrunk(xp, values, p, clusters), clusters)
+        pull = pulls.sum(-2)
+        if clusters.overlapping:
+            pull = pull * _shrinkage(pulls)[..., None, :]
+        logs = xp.log(xp.concatenate([1 - p, p, xp.ones_like(p[..., :1, :])], axis=-2) + GUARD)
+        if_independent = xp.exp(logs[..., clusters.outcomes, :].sum(-2))
+        cells = if_independent * xp.maximum(1 + pull, 0)
+        return factors.with_lines(xp, cells.reshape((*p.shape[:-2], -1, len(CLASSES))))
 
-    def _clusters(self, layout: Layout) -> list[list[int]]:
-        clusters: list[set[int]] = []
-        for a, b, _ in self._terms(layout):
-            touched = [cluster for cluster in clusters if cluster & {a, b}]
-            clusters = [cluster for cluster in clusters if cluster not in touched] + [{a, b}.union(*touched)]
-        largest = max(map(len, clusters))
-        limits.enforce(largest, limits.LINKED_CLASSIFIERS, "classifiers linked by pairs", "Use RandomEffects.")
-        return [sorted(cluster) for cluster in clusters]
+    def workspace(self, layout: Layout) -> int:
+        return max(self._clusters(layout).term.shape[1], self._clusters(layout).width)
 
-    def blocks(self, layout: Layout) -> list[Block]:
-        aliases = [u for u in CLASSES for _ in self.pairs[u]]
-        return [
-            *super().blocks(layout),
-            Block("relative_covariance", "pair", self._labels(), FLAT, (0.1, 0.7), aliases),
-        ]
+    def recode(self, lookups: Lookups, layout: Layout) -> Lookups:
+        """The results of a cluster's members become one look-up of their cell."""
+        clusters, entries = self._clusters(layout), lookups.entries
+        linked = np.isin(entries.classifier, np.concatenate(clusters.members))
+        refuse_repeats(layout, entries.classifier[linked & entries.repeated], "a pair")
+        recoded = entries.keep(~linked)
+        for number, members in enumerate(clusters.members):
+            cell = (1 + entries.select(members).dense(len(members))) @ 3 ** np.arange(len(members))
+            recoded = recoded.with_column(lookups.lines + number * clusters.cells + cell, np.ones_like(cell))
+        return lookups.with_lines(np.repeat([members[0] for members in clusters.members], clusters.cells), recoded)
 
-    def constants(self, layout: Layout) -> Arrays:
-        """A cluster's cells count in base 3, each digit a member's result: 0 missing, 1 negative, 2 positive."""
-        terms, clusters, size = np.array(self._terms(layout)), self._clusters(layout), len(layout.classifiers)
-        members = np.array([cluster + [-1] * (max(map(len, clusters)) - len(cluster)) for cluster in clusters])
-        digits = np.arange(3 ** members.shape[1])[:, None] // 3 ** np.arange(members.shape[1]) % 3
-        factor = np.where((digits > 0) & (members[:, None] >= 0), (digits - 1) * size + members[:, None], 2 * size)
-        home = np.array([next(c for c, cluster in enumerate(clusters) if a in cluster) for a in terms[:, 0]])
-        slot = np.array(
-            [np.count_nonzero((home[:t] == home[t]) & (terms[:t, 2] == u)) for t, u in enumerate(terms[:, 2])]
-        )
-        term = np.zeros((len(clusters), slot.max() + 1, 2), np.int64)
-        ends = np.zeros((2, *factor.shape[:2], *term.shape[1:]), np.int64)
-        for t, (a, b, u) in enumerate(terms):
-            term[home[t], slot[t], u] = t + 1
-            ends[:, home[t], :, slot[t], u] = 2 * factor[home[t]].T[np.searchsorted(clusters[home[t]], [a, b])] + u
-        return {
-            "members": members,
-            "cell_factors": factor,
-            "cell_term": term,
-            "cell_first": ends[0],
-            "cell_second": ends[1],
-            "first": 2 * terms[:, 0] + terms[:, 2],
-            "second": 2 * terms[:, 1] + terms[:, 2],
-            "home": 2 * home + terms[:, 2],
-            "negative_allowed": np.full(len(terms), float(self.sign == "any")),
-        }
+    def redraw(self, cases: SimulatedCases, layout: Layout) -> None:
+        """Each member in turn, given the members before it."""
+        clusters, patterns = self._clusters(layout), cases.patterns
+        first_line = cases.table.shape[1] - len(clusters.members) * clusters.cells
+        for number, members in enumerate(clusters.members):
+            line = np.full(len(patterns), first_line + number * clusters.cells)  # of each row's results so far
+            for digit, member in enumerate(members):
+                entries = np.flatnonzero(patterns.classifier == member)
+                rows = patterns.row[entries]
+                so_far, and_positive = (cases.chance(entries, line[rows] + shift) for shift in (0, 2 * 3**digit))
+                cases.draw(entries, and_positive / so_far)
+                line[rows] += (1 + cases.result[entries].astype(np.int64)) * 3**digit
 
-    def index(self, rows: Rows, layout: Layout, rate_group: np.ndarray) -> Arrays:
-        """Each cluster becomes one result: a 'positive' of the extra classifier that stands for its cell."""
-        clusters, size, patterns = self._clusters(layout), len(layout.classifiers), rows.patterns
-        linked, cells = np.concatenate(clusters), 3 ** max(map(len, clusters))
-        refuse_repeats(rows, layout, linked, "a pair")
-        cell = [(patterns.select(np.array(c)).dense(len(c)) + 1) @ 3 ** np.arange(len(c)) for c in clusters]
-        extra = size + np.column_stack(cell) + cells * np.arange(len(clusters))
-        alone = patterns.keep(~np.isin(patterns.classifier, linked))
-        at = np.repeat(alone.start[1:], len(clusters))
-        recoded = Patterns.from_lengths(
-            alone.lengths + len(clusters),
-            np.insert(alone.classifier, at, extra.ravel()),
-            np.insert(alone.result, at, 1),
-        )
-        return Mixture.index(Rows(recoded, rows.group, rows.count), size + cells * len(clusters), rate_group)
-
-    def form(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Mixture:
-        p, ones = rates.p, xp.ones_like(rates.p[..., :1, :])
-        pulls = _pulls(xp, p, _unshrunk(xp, values, p, arrays), arrays)
-        pull = pulls.sum(-2) * _shrinkage(pulls)[..., None, :] if self._overlapping else pulls.sum(-2)
-        logs = xp.log(xp.concatenate([1 - p, p, ones], axis=-2) + GUARD)
-        cells = xp.exp(logs[..., arrays["cell_factors"], :].sum(-2)) * xp.maximum(1 + pull, 0)
-        extended = xp.concatenate([p, cells.reshape((*p.shape[:-2], -1, 2))], axis=-2)
-        return _Clustered(rates.classes(xp), extended, 2, arrays["members"])
-
-    def report(self, xp: Any, values: Arrays, arrays: Arrays, layout: Layout) -> Reported:
-        p = central_p(xp, values)
-        covariance = _unshrunk(xp, values, p, arrays)
-        covariance = (covariance * merged(_shrinkage(_pulls(xp, p, covariance, arrays)))[..., arrays["home"]])[
-            ..., 0, :
-        ]
+    def report(self, xp: Backend, values: Values, p: Tensor, layout: Layout) -> dict[str, Quantity]:
+        clusters = self._clusters(layout)
+        unshrunk = self._unshrunk(xp, values, p, clusters)
+        covariance = (unshrunk * _shrinkage_by_term(xp, p, unshrunk, clusters))[..., 0, :]
         variance = merged(p * (1 - p))[..., 0, :]
-        scale = xp.sqrt(variance[..., arrays["first"]] * variance[..., arrays["second"]]) + GUARD
-        return {
-            "covariance": ({"pair": self._labels()}, covariance),
-            "correlation": ({"pair": self._labels()}, covariance / scale),
-        }
+        scale = xp.sqrt(variance[..., clusters.first] * variance[..., clusters.second]) + GUARD
+        coords = {"pair": self._labels}
+        return {"covariance": Quantity(coords, covariance), "correlation": Quantity(coords, covariance / scale)}
 
-    def from_reported(self, given: Arrays, arrays: Arrays) -> Arrays:
-        p, covariance = central_p(numeric, given), given["covariance"][..., None, :]
-        unshrunk = covariance / merged(_shrinkage(_pulls(numeric, p, covariance, arrays)))[..., arrays["home"]]
-        low, high = _range(numeric, p, arrays)
-        return {"relative_covariance": ((unshrunk - low) / (high - low + GUARD))[..., 0, :]}
+    def from_derived(self, stated: np.ndarray, p: np.ndarray, layout: Layout) -> np.ndarray:
+        clusters, covariance = self._clusters(layout), stated[..., None, :]
+        unshrunk = covariance / _shrinkage_by_term(numeric, p, covariance, clusters)
+        low, high = self._range(numeric, p, clusters)
+        return ((unshrunk - low) / (high - low + GUARD))[..., 0, :]
 
     def without(self, classifier: str) -> Variant:
         pairs = {u: [pair for pair in part if classifier not in pair] for u, part in self.pairs.items()}
         return Covariance(pairs, self.sign) if any(pairs.values()) else Independent()
 
+    def _range(self, xp: Backend, p: Tensor, clusters: Clusters) -> tuple[Tensor, Tensor]:
+        """Of each pair's covariance, if it were the only one."""
+        a, b = merged(p)[..., clusters.first], merged(p)[..., clusters.second]
+        highest = xp.minimum(a * (1 - b), b * (1 - a))
+        lowest = -xp.minimum(a * b, (1 - a) * (1 - b)) if self.sign == "any" else xp.zeros_like(highest)
+        return lowest, highest
 
-@dataclass(frozen=True)
-class _Clustered(Mixture):
-    members: Tensor = None
-
-    def sample(self, rows: Rows, rng: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        """Draws every result as if alone, then redraws each cluster's members in turn, given those before."""
-        latent, result = super().sample(rows, rng)
-        cells, patterns = 3 ** self.members.shape[1], rows.patterns
-        for number, cluster in enumerate(self.members[::-1], 1):
-            cell = np.full(len(rows), self.p.shape[2] - number * cells)
-            for digit, member in enumerate(cluster[cluster >= 0]):
-                before, positive = (
-                    self.p[0, rows.group % self.p.shape[1], cell + shift, latent[:, 0]] for shift in (0, 2 * 3**digit)
-                )
-                drawn = rng.random(len(rows)) * before < positive
-                cell += (1 + drawn) * 3**digit
-                result[patterns.classifier == member] = drawn[patterns.row[patterns.classifier == member]]
-        return latent, result
+    def _unshrunk(self, xp: Backend, values: Values, p: Tensor, clusters: Clusters) -> Tensor:
+        low, high = self._range(xp, p, clusters)
+        return low + values[RELATIVE.name][..., None, :] * (high - low)
 
 
-def _range(xp: Any, p: Tensor, arrays: Arrays) -> Sequence[Tensor]:
-    a, b = merged(p)[..., arrays["first"]], merged(p)[..., arrays["second"]]
-    return -xp.minimum(a * b, (1 - a) * (1 - b)) * arrays["negative_allowed"], xp.minimum(a * (1 - b), b * (1 - a))
-
-
-def _unshrunk(xp: Any, values: Arrays, p: Tensor, arrays: Arrays) -> Tensor:
-    low, high = _range(xp, p, arrays)
-    return low + values["relative_covariance"][..., None, :] * (high - low)
-
-
-def _pulls(xp: Any, p: Tensor, covariance: Tensor, arrays: Arrays) -> Tensor:
-    """cov * z * z by (cluster, cell, pair, class)."""
+def _pulls(xp: Backend, p: Tensor, covariance: Tensor, clusters: Clusters) -> Tensor:
+    """cov * z * z by (cluster, cell, slot, class)."""
     z = merged(xp.concatenate([-1 / (1 - p + GUARD), 1 / (p + GUARD), xp.zeros_like(p[..., :1, :])], axis=-2))
-    by_slot = gather(xp, covariance, arrays["cell_term"])[..., None, :, :]
-    return by_slot * z[..., arrays["cell_first"]] * z[..., arrays["cell_second"]]
+    by_slot = gather(xp, covariance, clusters.term)[..., None, :, :]
+    return by_slot * z[..., clusters.first_outcome] * z[..., clusters.second_outcome]
 
 
 def _shrinkage(pulls: Tensor) -> Tensor:
-    """Maps the box of each pair's own range onto the jointly feasible set, along rays from independence."""
+    """By (cluster, class). Maps the box of each pair's own range onto the jointly feasible set, along rays."""
     return (pulls.min(-2).min(-2) - GUARD) / (pulls.sum(-2).min(-2) - GUARD)
+
+
+def _shrinkage_by_term(xp: Backend, p: Tensor, covariance: Tensor, clusters: Clusters) -> Tensor:
+    return merged(_shrinkage(_pulls(xp, p, covariance, clusters)))[..., clusters.home]

@@ -1,37 +1,44 @@
 """Markov latent class models for panels."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from itertools import product
-from typing import Any
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 
 from bayeslcm.errors import LCMError, listing
-from bayeslcm.likelihood.chain import Chain
-from bayeslcm.likelihood.rows import Arrays, Rows, Tensor
-from bayeslcm.priors.prior import ACCURACY, FLAT, Pooled
-from bayeslcm.variants.base import (
-    ACCURATE,
-    CLASSES,
-    POOL_FROM,
-    RATES,
-    UNIT,
-    Block,
-    Layout,
-    Rates,
-    Reported,
-    Variant,
-    central_p,
-    prevalence_block,
-)  # fmt: skip
+from bayeslcm.likelihood import numeric
+from bayeslcm.likelihood.backend import Backend, Tensor, Values
+from bayeslcm.likelihood.chain import Chain, ChainIndex, advance
+from bayeslcm.likelihood.lookups import Lookups
+from bayeslcm.likelihood.rows import Rows
+from bayeslcm.parts.classes import Classes, Membership, Waves
+from bayeslcm.parts.factors import Factors
+from bayeslcm.parts.layout import CLASSES, Layout
+from bayeslcm.parts.parameters import POOL_POPULATIONS_FROM, Block, Parameter
+from bayeslcm.parts.part import Quantity
+from bayeslcm.parts.responses import RATES
+from bayeslcm.variants.spacing import steps_of, times_of
 
+TRANSITION = Parameter("transition", "history")
 ONE_INDICATOR = "report"
 
 
+class Schedule(NamedTuple):
+    """Which classifier reports when. The chain has a step for each wave, and more where waves are far apart."""
+
+    waves: list[str]  # in order
+    step_of_wave: np.ndarray
+    wave_of: np.ndarray  # by classifier
+    transitions: list[str]  # one population's
+    transition_of: np.ndarray  # by (step after the first, state)
+
+
 @dataclass(frozen=True)
-class Markov(Variant):
+class Markov(Classes[ChainIndex]):
     """The class changes between waves as a Markov chain, and each column reports one wave's class with error.
 
     Parameters
@@ -43,8 +50,11 @@ class Markov(Variant):
     stationary_errors : bool or {"sensitivity", "specificity"}
         Whether an indicator's error rates are the same at every wave, or the one rate that is.
     waves : dict, optional
-        Each column's wave, or its (wave, indicator); waves run in order of first mention. By default the columns
-        are the waves in order, or are named "indicator@wave" as `read_ratings` names those of a long panel.
+        Each column's wave, or its (wave, indicator). By default the columns are the waves, or are named
+        "indicator@wave" as `read_ratings` names those of a long panel.
+    spacing : {"labels", "even"}
+        Waves labelled by numbers or dates keep their order and distances, and a transition is the longest step that
+        divides every gap. Other waves, and all with "even", are one step apart in order of first mention.
 
     Notes
     -----
@@ -55,6 +65,7 @@ class Markov(Variant):
     homogeneous: bool = True
     stationary_errors: bool | str = True
     waves: Any = None
+    spacing: str = "labels"
 
     assumption = "The latent class follows a Markov chain, and reports err independently given their wave's class."
     takes_formulas = False
@@ -65,6 +76,8 @@ class Markov(Variant):
             raise LCMError("Markov takes order 1 or 2, and True or False for homogeneous.")
         if self.stationary_errors not in (True, False, *RATES):
             raise LCMError(f"stationary_errors must be True, False, or one of {listing(RATES)}.")
+        if self.spacing not in ("labels", "even"):
+            raise LCMError(f"spacing must be 'labels' or 'even', not {self.spacing!r}.")
         if self.waves is None:
             return
         if not isinstance(self.waves, Mapping) or any(np.shape(part) not in ((), (2,)) for part in self.waves.values()):
@@ -74,108 +87,131 @@ class Markov(Variant):
             pairs = dict(sorted(pairs.items(), key=lambda item: item[1][0]))  # numbered waves run in numeric order
         object.__setattr__(self, "waves", {column: [*map(str, part)] for column, part in pairs.items()})
 
-    @property
-    def supports(self) -> dict[str, tuple[float, float]]:
-        return super().supports | {"transition": UNIT}
-
-    def schedule(self, classifiers: Sequence[str]) -> tuple[list[str], list[str], list[str]]:
-        """The waves in order, and each classifier's wave and indicator."""
+    def _places(self, classifiers: tuple[str, ...]) -> dict[str, list[str]]:
+        """Each classifier's wave and indicator."""
         if self.waves is not None:
-            if odd := self.waves.keys() ^ {*classifiers}:
-                raise LCMError(f"waves must name exactly the classifiers; check {listing(sorted(odd))}.")
-            places = self.waves
-        elif all("@" in name for name in classifiers):
-            places = {name: name.rsplit("@", 1)[::-1] for name in classifiers}
-        else:
-            places = {name: [name, ONE_INDICATOR] for name in classifiers}
-        waves = list(dict.fromkeys(wave for wave, _ in places.values()))
+            return self.waves
+        if all("@" in name for name in classifiers):
+            return {name: name.rsplit("@", 1)[::-1] for name in classifiers}
+        return {name: [name, ONE_INDICATOR] for name in classifiers}
+
+    def schedule(self, layout: Layout) -> Schedule:
+        places = self._places(layout.classifiers)
+        if odd := places.keys() ^ {*layout.classifiers}:
+            raise LCMError(f"waves must name exactly the classifiers; check {listing(sorted(odd))}.")
         if len({tuple(place) for place in places.values()}) < len(places):
             raise LCMError("Two columns have the same wave and indicator. Give each as (wave, indicator) in waves.")
-        if len(waves) <= self.order:
-            raise LCMError(
-                f"A chain of order {self.order} needs at least {self.order + 1} waves; the data have {len(waves)}."
-            )
-        return waves, [places[name][0] for name in classifiers], [places[name][1] for name in classifiers]
+        mentioned = tuple(dict.fromkeys(wave for wave, _ in places.values()))
+        wave_of = tuple(places[name][0] for name in layout.classifiers)
+        return _schedule(mentioned, wave_of, self.order, self.homogeneous, self.spacing == "labels")
 
-    def _transitions(self, waves: list[str]) -> list[list[str]]:
-        """The name of P(U = 1) after each state, for each wave after the first."""
-        steps = []
-        for t, wave in enumerate(waves[1:], 1):
-            histories = ["".join(history) for history in product("01", repeat=min(t, self.order))]
-            names = [f"after {history}" if self.homogeneous else f"{wave} after {history}" for history in histories]
-            steps.append(names * (2**self.order // len(names)))
-        return steps
+    def timing(self, layout: Layout) -> Waves:
+        schedule = self.schedule(layout)
+        return Waves(schedule.waves, schedule.wave_of, schedule.step_of_wave)
+
+    def parameters(self) -> list[Parameter]:
+        return [TRANSITION]
 
     def blocks(self, layout: Layout) -> list[Block]:
-        waves, _, indicators = self.schedule(layout.classifiers)
-        names = list(dict.fromkeys(name for step in self._transitions(waves) for name in step))
-        many = len(layout.populations)
-        labels = [f"{population}: {name}" for population in layout.populations for name in names] if many > 1 else names
-        prior = Pooled(FLAT) if many >= POOL_FROM else FLAT
-        transition = Block("transition", "history", labels, prior, (0.1, 0.9), aliases=names * many, pools=names * many)
-        rates = [
-            Block(name, "indicator", list(dict.fromkeys(indicators)), ACCURACY, ACCURATE)
-            if self.stationary_errors in (True, name)
-            else Block(name, "classifier", layout.classifiers, ACCURACY, ACCURATE, indicators)
-            for name in RATES
-        ]
-        return [prevalence_block(layout), *rates, transition]
+        names, populations = self.schedule(layout).transitions, layout.populations
+        labels = [f"{population}: {name}" for population in populations for name in names]
+        pooled = len(populations) >= POOL_POPULATIONS_FROM
+        block = TRANSITION.labelled(labels if len(populations) > 1 else names, pooled)
+        shared_names = names * len(populations)
+        return [replace(block, aliases=shared_names, pools=shared_names, by_population=True)]
 
-    def constants(self, layout: Layout) -> Arrays:
-        waves, wave_of, indicators = self.schedule(layout.classifiers)
-        steps, many = self._transitions(waves), len(layout.populations)
-        place = {name: at for at, name in enumerate(dict.fromkeys(name for step in steps for name in step))}
-        population = layout.population[:, None, None]
-        later = many + population * len(place) + np.array([[place[name] for name in step] for step in steps])
+    def tie(self, parameter: Parameter, layout: Layout) -> tuple[Block, np.ndarray]:
+        """A stationary rate has one element for each indicator."""
+        if parameter.dim != "classifier":
+            return super().tie(parameter, layout)
+        places = self._places(layout.classifiers)
+        if odd := {*layout.classifiers} - places.keys():
+            raise LCMError(f"waves must name exactly the classifiers; check {listing(sorted(odd))}.")
+        indicators = [places[name][1] for name in layout.classifiers]
+        if self.stationary_errors not in (True, parameter.name):
+            return replace(parameter.block(layout), aliases=indicators), np.arange(len(indicators))
+        element, labels = pd.factorize(pd.Index(indicators))
+        return replace(parameter.labelled(list(labels)), dim="indicator"), element
+
+    def index(self, lookups: Lookups, layout: Layout) -> ChainIndex:
+        schedule = self.schedule(layout)
+        step_of_line = schedule.step_of_wave[schedule.wave_of[lookups.owner]]
+        return ChainIndex(lookups, step_of_line, schedule.step_of_wave, 2**self.order)
+
+    def _moves(self, xp: Backend, values: Values, layout: Layout) -> Tensor:
+        """P(U = 1) by (group, step, state before). At the first step it is the prevalence."""
+        schedule, population = self.schedule(layout), layout.population[:, None, None]
+        later = len(layout.populations) + population * len(schedule.transitions) + schedule.transition_of
         first = np.broadcast_to(population, (len(later), 1, 2**self.order))
-        wave = pd.Index(waves).get_indexer(pd.Index(wave_of)).astype(np.uint32)
-        indicator = pd.factorize(pd.Index(indicators))[0]
-        return {
-            "step_index": np.concatenate([first, later], axis=1),
-            "wave": wave,
-            "by_wave": np.argsort(wave, kind="stable"),
-            **{
-                f"{name}_of": indicator if self.stationary_errors in (True, name) else np.arange(len(wave))
-                for name in RATES
-            },
-        }
+        chances = xp.concatenate([values["prevalence"], values[TRANSITION.name]], axis=-1)
+        return chances[..., np.concatenate([first, later], axis=1)]
 
-    def index(self, rows: Rows, layout: Layout, rate_group: np.ndarray) -> Arrays:
-        return Chain.index(rows)
+    def form(self, xp: Backend, values: Values, factors: Factors, index: ChainIndex, layout: Layout) -> Chain:
+        return Chain(self._moves(xp, values, layout), factors.table, index)
 
-    def rates(self, xp: Any, values: Arrays, arrays: Arrays) -> Rates:
-        by_classifier = {name: values[name][..., arrays[f"{name}_of"]] for name in RATES}
-        return Rates(values["prevalence"][..., arrays["population"]], central_p(xp, by_classifier))
+    def orientation(self, xp: Backend, youden: Tensor, layout: Layout) -> Tensor:
+        """One margin for each wave."""
+        schedule = self.schedule(layout)
+        by_wave = np.argsort(schedule.wave_of, kind="stable")
+        return xp.segment_sum(youden[..., by_wave], schedule.wave_of[by_wave], len(schedule.waves))
 
-    def form(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Chain:
-        return Chain(_steps(xp, values, arrays), rates.p[..., 0, :, :], arrays["wave"], 2**self.order)
+    def draw(
+        self, values: Values, factors: Factors, rows: Rows, rng: np.random.Generator, layout: Layout
+    ) -> Membership:
+        schedule, moves = self.schedule(layout), self._moves(numeric, values, layout)[0]
+        path, state = np.empty((moves.shape[1], len(rows)), np.int8), np.zeros(len(rows), np.int64)
+        for step in range(len(path)):
+            path[step] = rng.random(len(rows)) < moves[rows.group, step, state]
+            state = (2 * state + path[step]) % 2**self.order
+        latent = path[schedule.step_of_wave].T
+        return Membership(latent, latent[rows.patterns.row, schedule.wave_of[rows.patterns.classifier]])
 
-    def orientation(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Tensor:
-        p, order = rates.p[..., 0, :, :], arrays["by_wave"]
-        return xp.segment_sum((p[..., 1] - p[..., 0])[..., order], arrays["wave"][order], arrays["step_index"].shape[1])
+    def _flows(self, xp: Backend, moves: Tensor, step_of_wave: np.ndarray) -> Tensor:
+        """The share in each class at one wave and at the next, by (group, later wave, class before, class)."""
+        states = np.arange(2**self.order)
+        is_class = 1.0 * (states % 2 == np.arange(len(CLASSES))[:, None])  # (class, state)
+        chances, flows = advance(xp, 1.0 * (states == 0), moves[..., 0, :]), []
+        for earlier, later in pairwise(step_of_wave):
+            joint = chances[..., None, :] * is_class  # (class at the earlier wave, state)
+            for step in range(earlier + 1, later + 1):
+                joint = advance(xp, joint, moves[..., step, None, :])
+            chances = joint.sum(-2)
+            flows.append((joint[..., None, :] * is_class).sum(-1))
+        return xp.stack(flows, axis=-3)
 
-    def report(self, xp: Any, values: Arrays, arrays: Arrays, layout: Layout) -> Reported:
-        waves = self.schedule(layout.classifiers)[0]
-        step = _steps(xp, values, arrays)
-        last = xp.stack([1 - step[..., 0, 0], step[..., 0, 0]], axis=-1)[..., None, :]  # (group, class before, class)
-        prevalence, flows = [step[..., 0, 0]], []
-        for t in range(1, len(waves)):
-            chance = step[..., t, np.arange(4).reshape(2, 2) % 2**self.order]
-            before = last if t > 1 else last * np.array([[1.0], [0.0]])
-            last = xp.stack([(before * (1 - chance)).sum(-2), (before * chance).sum(-2)], axis=-1)
-            prevalence.append(last[..., 1].sum(-1))
-            flows.append(last)
-        by_group, weight = xp.stack(prevalence, axis=-1), arrays["size"] / arrays["size"].sum()
-        moves = {"to_wave": waves[1:], "from_class": CLASSES, "to_class": CLASSES}
-        reported: Reported = {
-            "prevalence": ({"wave": waves}, (by_group * weight[:, None]).sum(-2)),
-            "flow": (moves, (xp.stack(flows, axis=-3) * weight[:, None, None, None]).sum(-4)),
+    def report(self, xp: Backend, values: Values, size: np.ndarray, layout: Layout) -> dict[str, Quantity]:
+        schedule, moves = self.schedule(layout), self._moves(xp, values, layout)
+        flow = self._flows(xp, moves, schedule.step_of_wave)
+        prevalence = xp.concatenate([moves[..., :1, 0], flow[..., 1].sum(-1)], axis=-1)
+        by_wave = {"wave": schedule.waves}
+        by_move = {"to_wave": schedule.waves[1:], "from_class": CLASSES, "to_class": CLASSES}
+        weight = size / size.sum()
+        found = {
+            "prevalence": Quantity(by_wave, (prevalence * weight[:, None]).sum(-2)),
+            "flow": Quantity(by_move, (flow * weight[:, None, None, None]).sum(-4)),
         }
         if layout.population_columns:
-            reported["population_prevalence"] = ({"population": layout.populations, "wave": waves}, by_group)
-            reported["population_flow"] = ({"population": layout.populations, **moves}, xp.stack(flows, axis=-3))
-        return reported
+            found["population_prevalence"] = Quantity({"population": layout.populations, **by_wave}, prevalence)
+            found["population_flow"] = Quantity({"population": layout.populations, **by_move}, flow)
+        return found
 
 
-def _steps(xp: Any, values: Arrays, arrays: Arrays) -> Tensor:
-    return xp.concatenate([values["prevalence"], values["transition"]], axis=-1)[..., arrays["step_index"]]
+@lru_cache(16)
+def _schedule(
+    mentioned: tuple[str, ...], wave_of: tuple[str, ...], order: int, homogeneous: bool, timed: bool
+) -> Schedule:
+    if len(mentioned) <= order:
+        raise LCMError(f"A chain of order {order} needs at least {order + 1} waves; the data have {len(mentioned)}.")
+    waves = list(mentioned)
+    if timed and (times := times_of(waves)):
+        waves = [waves[at] for at in np.argsort(times.values, kind="stable")]
+    # Transitions that are free at each wave absorb its distance.
+    step_of_wave = steps_of(waves) if timed and homogeneous else np.arange(len(waves))
+    names = []
+    for step in range(1, step_of_wave[-1] + 1):
+        histories = ["".join(history) for history in product("01", repeat=min(step, order))]
+        for history in histories * (2**order // len(histories)):  # before the first wave there is nothing to remember
+            names.append(f"after {history}" if homogeneous else f"{waves[step]} after {history}")
+    transition_of, transitions = pd.factorize(pd.Index(names))
+    place = pd.Index(waves).get_indexer(pd.Index(wave_of))
+    return Schedule(waves, step_of_wave, place, list(transitions), transition_of.reshape(-1, 2**order))

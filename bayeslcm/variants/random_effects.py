@@ -2,23 +2,25 @@
 
 import math
 from dataclasses import dataclass, replace
-from typing import Any, Self
+from typing import Self
 
 import numpy as np
 
 from bayeslcm.errors import LCMError, listing, require_whole
-from bayeslcm.likelihood.mixture import Mixture
-from bayeslcm.likelihood.rows import Arrays
+from bayeslcm.likelihood.backend import Backend, Values, merged
 from bayeslcm.limits import enforce
-from bayeslcm.priors.prior import STANDARD_NORMAL, Prior
-from bayeslcm.variants.base import CLASSES, REAL, Block, Layout, Rates, Variant, merged
+from bayeslcm.parts.dependence import Dependence
+from bayeslcm.parts.factors import Factors
+from bayeslcm.parts.layout import CLASSES, Layout
+from bayeslcm.parts.parameters import POSITIVE, REAL, Block, Parameter
+from bayeslcm.priors.prior import Prior
 
 LOADINGS = ("shared", "by_class", "by_classifier", "free")
 MOST_NODES = 1000
 
 
 @dataclass(frozen=True)
-class RandomEffects(Variant):
+class RandomEffects(Dependence):
     """Each case has a standard normal effect that shifts every classifier's probit by a `loading`.
 
     Parameters
@@ -40,48 +42,45 @@ class RandomEffects(Variant):
         require_whole("nodes", self.nodes, 4)
         enforce(self.nodes, MOST_NODES, "quadrature nodes", "Leave nodes out: the fit finds how many it needs.")
 
-    @property
-    def _signed(self) -> bool:
-        return self.loadings in ("by_classifier", "free")
-
-    @property
-    def supports(self) -> dict[str, tuple[float, float]]:
-        return super().supports | {"loading": REAL if self._signed else (0, np.inf)}
-
-    def _index(self, layout: Layout) -> np.ndarray:
-        """Each classifier's loading in each class."""
-        j, u = np.indices((len(layout.classifiers), 2))
-        return {"shared": 0 * j, "by_class": u, "by_classifier": j, "free": 2 * j + u}[self.loadings]
+    def parameters(self) -> list[Parameter]:
+        if self.loadings in ("shared", "by_class"):
+            dim = "latent_class" if self.loadings == "by_class" else None
+            return [Parameter("loading", dim, POSITIVE, Prior("HalfNormal", (1,)), start=(0.2, 1.5))]
+        dim = "classifier" if self.loadings == "by_classifier" else "loading_label"
+        return [Parameter("loading", dim, REAL, Prior("Normal", (0, 1)), start=(-0.3, 2))]
 
     def blocks(self, layout: Layout) -> list[Block]:
-        names = layout.classifiers
-        dim, labels = {
-            "shared": ("loading_label", ("all",)),
-            "by_class": ("latent_class", CLASSES),
-            "by_classifier": ("classifier", names),
-            "free": ("loading_label", [f"{name}: {u}" for name in names for u in CLASSES]),
-        }[self.loadings]
-        loading = Block("loading", dim, labels, Prior("HalfNormal", (1,)), (0.2, 1.5))
-        if self._signed:
-            free = self.loadings == "free"
-            mirrors = list(self._index(layout).T[: 1 + free])
-            aliases = [name for name in names for _ in CLASSES] if free else None
-            loading = replace(loading, prior=STANDARD_NORMAL, start=(-0.3, 2), mirrors=mirrors, aliases=aliases)
-        return [*super().blocks(layout), loading]
+        """Loadings of any sign are mirrors: negating them all, with the effect, changes nothing."""
+        (loading,) = self.parameters()
+        in_negative, in_positive = self._element(layout).T
+        if self.loadings == "by_classifier":
+            return [replace(loading.block(layout), mirrors=[in_negative])]
+        if self.loadings == "free":
+            labels = [f"{name}: {latent}" for name in layout.classifiers for latent in CLASSES]
+            aliases = [name for name in layout.classifiers for _ in CLASSES]
+            return [replace(loading.labelled(labels), aliases=aliases, mirrors=[in_negative, in_positive])]
+        return [loading.block(layout)]
 
-    def constants(self, layout: Layout) -> Arrays:
-        # Evenly spaced nodes converge exponentially here and, unlike Gauss-Hermite's, waste none in the far tails.
+    def _element(self, layout: Layout) -> np.ndarray:
+        """Which loading serves each classifier in each class."""
+        classifier, latent = np.indices((len(layout.classifiers), len(CLASSES)))
+        free = len(CLASSES) * classifier + latent
+        return {"shared": 0 * latent, "by_class": latent, "by_classifier": classifier, "free": free}[self.loadings]
+
+    def _rule(self) -> tuple[np.ndarray, np.ndarray]:
+        """Evenly spaced nodes converge exponentially here and, unlike Gauss-Hermite's, waste none in the far tails."""
         reach = min(8, 4.3 * (self.nodes / 16) ** 0.3)
-        nodes = np.linspace(-reach, reach, self.nodes)
-        weights = np.exp(-(nodes**2) / 2)
-        return {"loading_index": self._index(layout), "nodes": nodes, "node_weights": weights / weights.sum()}
+        effects = np.linspace(-reach, reach, self.nodes)
+        density = np.exp(-(effects**2) / 2)
+        return effects, density / density.sum()
 
-    def form(self, xp: Any, values: Arrays, rates: Rates, arrays: Arrays) -> Mixture:
-        loading = values["loading"][..., arrays["loading_index"]][..., None, :, :]
-        centre = xp.ndtri(rates.p) * xp.sqrt(1 + loading * loading)  # so that the rates stay marginal
-        p = xp.ndtr(centre[..., None, :] + loading[..., None, :] * arrays["nodes"][:, None])
-        weight = rates.classes(xp)[..., None, :] * arrays["node_weights"][:, None]
-        return Mixture(merged(weight), merged(p), 2 * self.nodes)
+    def expand(self, xp: Backend, values: Values, factors: Factors, layout: Layout) -> Factors:
+        effects, chances = self._rule()
+        loading = values["loading"][..., None, self._element(layout)]  # (1, classifier, class)
+        centre = xp.ndtri(factors.table) * xp.sqrt(1 + loading * loading)  # so that the rates stay marginal
+        table = xp.ndtr(centre[..., None, :] + loading[..., None, :] * effects[:, None])  # (..., node, class)
+        weight = factors.weight[..., None, :] * chances[:, None]
+        return Factors(merged(weight), merged(table), np.tile(factors.class_of, self.nodes))
 
     def refined(self) -> Self | None:
         finer = 4 * math.ceil(max(self.nodes + 4, self.nodes * 1.5 - 8) / 4)  # fours fill the kernel's lanes

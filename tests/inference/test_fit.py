@@ -109,7 +109,8 @@ def test_a_thousand_classifiers_do_not_underflow():
         lcm.Model(), {"prevalence": 0.4, "sensitivity": [0.6] * 1200, "specificity": 0.6}, 60, random_seed=1
     )
     data = lcm.read_ratings(frame)
-    idata = lcm.fit(lcm.Model(), data, draws=100, tune=100, chains=2, retries=0, random_seed=1)
+    unpooled = lcm.Model(priors=dict.fromkeys(["sensitivity", "specificity"], pz.Beta(2, 1)))
+    idata = lcm.fit(unpooled, data, draws=100, tune=100, chains=2, retries=0, random_seed=1)
     assert ((lcm.predict(idata)["probability"] > 0.5) == frame["U"]).all()
     hits = frame[frame["U"] == 1][list(data.classifiers)]
     exact = (hits.sum() + 2) / (len(hits) + 3)  # the classes are as good as known
@@ -242,5 +243,5 @@ def test_awkward_files_give_the_clean_files_result(name, options, inputs):
 def test_files_with_gaps_fit_on_all_cases(name, options, inputs):
     predicted = lcm.predict(lcm.fit(lcm.Model(), lcm.read_ratings(inputs / f"{name}.csv", **options), random_seed=1))
     positives = pd.read_csv(inputs / f"{name}.csv", dtype=str).eq("1").sum(axis=1)
-    assert list(predicted.index) == list(range(60)) and predicted.notes[0].startswith("60 cases")
+    assert list(predicted.index) == list(range(60)) and any(note.startswith("60 cases") for note in predicted.notes)
     assert predicted["probability"][positives >= 2].min() > 0.5 > predicted["probability"][positives == 0].max()

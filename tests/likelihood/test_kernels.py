@@ -10,11 +10,14 @@ from scipy.special import logsumexp
 import bayeslcm as lcm
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.likelihood import numeric
-from bayeslcm.likelihood.chain import Chain
-from bayeslcm.likelihood.mixture import Mixture
+from bayeslcm.likelihood.chain import Chain, ChainIndex
+from bayeslcm.likelihood.lookups import Lookups
+from bayeslcm.likelihood.mixture import Mixture, MixtureIndex
 from bayeslcm.likelihood.rows import Rows
 from bayeslcm.likelihood.tape import Tape
 from bayeslcm.model.design import Design
+from bayeslcm.native.calls import kernel
+from bayeslcm.parts.factors import Factors
 
 GROUPS = 3
 
@@ -51,34 +54,71 @@ def log_chances(results, p):
     return np.where(results[..., None] < 0, 0, np.log(np.where(results[..., None] == 1, p, 1 - p)))
 
 
-@pytest.mark.parametrize(("components", "stated"), [(2, 2), (4, 4), (6, 0), (32, 32)])
+@pytest.mark.parametrize("components", [2, 3, 4, 6, 32])
 @pytest.mark.parametrize(("classifiers", "missing"), [(6, 0), (12, 0.2), (50, 0.9), (1500, 0)])
-def test_mixtures(components, stated, classifiers, missing):
+def test_mixtures(components, classifiers, missing):
     rng = np.random.default_rng(classifiers)
     results, rows = random_rows(rng, classifiers, missing)
     weight, p = rng.dirichlet([9] * components, GROUPS), rng.uniform(0.1, 0.9, (GROUPS, classifiers, components))
-    index = Mixture.index(rows, classifiers, rows.group)
+    index = MixtureIndex(Lookups(rows.patterns, rows.group, rows.group, np.arange(classifiers)))
+    marked = rng.permutation(components) < components // 2
 
     def joint(weight, p):
         return np.log(weight[rows.group]) + log_chances(results, p[rows.group]).sum(1)
 
-    assert_matches(
-        lambda xp, weight, p: Mixture(weight, p, stated).total(xp, index),
-        lambda weight, p: rows.count @ logsumexp(joint(weight, p), 1),
-        (weight, p),
-        rng,
-    )
-    logs, positive = Mixture(weight[None], p[None], stated).evaluate(index)
+    def plain(weight, p):
+        return rows.count @ logsumexp(joint(weight, p), 1)
+
+    assert_matches(lambda xp, *inputs: Mixture(*inputs, marked, index).total(xp, rows.count), plain, (weight, p), rng)
+    form = Mixture(weight[None], p[None], marked, index)
+    logs, positive = form.evaluate()
     np.testing.assert_allclose(logs[0], logsumexp(joint(weight, p), 1), atol=1e-9)
-    np.testing.assert_allclose(positive[0, :, 0], np.exp(joint(weight, p)[:, 1::2] - logs.T).sum(1), atol=1e-9)
+    np.testing.assert_allclose(form.log_probability(numeric), logs, atol=1e-9)
+    np.testing.assert_allclose(positive[0, :, 0], np.exp(joint(weight, p)[:, marked] - logs.T).sum(1), atol=1e-9)
 
 
-@pytest.mark.parametrize(("components", "stated"), [(3, 0), (4, 2)])
-def test_a_mixture_with_the_wrong_components_is_refused(components, stated):
-    rows = random_rows(np.random.default_rng(0), 4, 0)[1]
-    form = Mixture(np.ones((1, GROUPS, components)), np.ones((1, 1, 4, components)), stated)
-    with pytest.raises(lcm.LCMError, match=f"has {components} components"):
-        form.evaluate(Mixture.index(rows, 4, 0 * rows.group))
+def test_a_table_of_three_categories_in_three_classes():
+    rng = np.random.default_rng(0)
+    answers, weight = rng.integers(3, size=(40, 4)), rng.dirichlet([5] * 3, 1)
+    confusion = rng.dirichlet([2] * 3, (4, 3)).transpose(0, 2, 1)  # (rater, category, class)
+    entries = Patterns.from_lengths(np.full(40, 4), (3 * np.arange(4) + answers).ravel(), np.ones(160))
+    lookups = Lookups(entries, np.zeros(40, int), np.zeros(40, int), np.repeat(np.arange(4), 3))
+    form = Mixture(weight[None], confusion.reshape(1, 1, 12, 3), np.arange(3) == 2, MixtureIndex(lookups))
+    joint = weight * confusion[np.arange(4), answers].prod(1)
+    logs, last = form.evaluate()
+    np.testing.assert_allclose(np.exp(logs[0]), joint.sum(1))
+    np.testing.assert_allclose(last[0, :, 0], joint[:, 2] / joint.sum(1))
+
+
+def test_the_likelihood_is_an_ordinary_differentiable_value():
+    rng = np.random.default_rng(0)
+    results, rows = random_rows(rng, 5, 0.2)
+    inputs = rng.dirichlet([9] * 2, GROUPS), rng.uniform(0.1, 0.9, (GROUPS, 5, 2))
+    index = MixtureIndex(Lookups(rows.patterns, rows.group, rows.group, np.arange(5)))
+
+    def on_tape(xp, weight, p):
+        form = Mixture(weight, p, np.array([False, True]), index)
+        return 0.5 * form.total(xp, rows.count) * weight[0, 0] + xp.exp(form.log_probability(xp)).sum()
+
+    def plain(weight, p):
+        logs = logsumexp(np.log(weight[rows.group]) + log_chances(results, p[rows.group]).sum(1), 1)
+        return 0.5 * rows.count @ logs * weight[0, 0] + np.exp(logs).sum()
+
+    assert_matches(on_tape, plain, inputs, rng)
+
+
+def test_factors_of_unequal_sizes_are_refused():
+    with pytest.raises(lcm.LCMError, match="4 weights, a table of 2 components"):
+        Factors(np.ones((1, 4)), np.ones((1, 3, 2)), np.array([0, 1]))
+
+
+def test_a_kernel_that_cannot_allocate_is_an_error():
+    def greedy(size):
+        return np.zeros(size[0]).sum()
+
+    assert kernel(greedy)(np.array([3]))() == 0
+    with pytest.raises(lcm.LCMError, match="out of memory"):
+        kernel(greedy)(np.array([2**56]))()
 
 
 @pytest.mark.parametrize("states", [2, 4])
@@ -87,7 +127,8 @@ def test_chains(states, waves, each):
     rng = np.random.default_rng(waves)
     results, rows = random_rows(rng, waves * each, 0.1)
     step, p = rng.uniform(0.1, 0.9, (GROUPS, waves, states)), rng.uniform(0.1, 0.9, (waves * each, 2))
-    wave, index = np.repeat(np.arange(waves, dtype=np.uint32), each), Chain.index(rows)
+    lookups = Lookups(rows.patterns, rows.group, 0 * rows.group, np.arange(waves * each))
+    index = ChainIndex(lookups, np.repeat(np.arange(waves), each), np.arange(waves), states)
 
     def by_row(step, p, positive_at=None):
         emission = log_chances(results, p).reshape(len(rows), waves, each, 2).sum(2)
@@ -100,12 +141,14 @@ def test_chains(states, waves, each):
         return logsumexp(forward, 1)
 
     assert_matches(
-        lambda xp, step, p: Chain(step, p, wave, states).total(xp, index),
+        lambda xp, step, p: Chain(step, p[None], index).total(xp, rows.count),
         lambda step, p: rows.count @ by_row(step, p),
         (step, p),
         rng,
     )
-    logs, positive = Chain(step[None], p[None], wave, states).evaluate(index)
+    form = Chain(step[None], p[None, None], index)
+    logs, positive = form.evaluate()
+    np.testing.assert_allclose(form.log_probability(numeric), logs, atol=1e-9)
     np.testing.assert_allclose(logs[0], by_row(step, p), atol=1e-9)
     np.testing.assert_allclose(positive[0, :, 2], np.exp(by_row(step, p, 2) - logs[0]), atol=1e-9)
 

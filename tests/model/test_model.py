@@ -218,8 +218,9 @@ def test_one_outlier_does_not_flatten_a_slope_and_one_word_is_refused():
     model, cases = lcm.Model(covariates={"prevalence": "age"}), pd.DataFrame({"age": np.linspace(25, 65, 600).round()})
     parameters = {"prevalence": 0.4, "prevalence_slope": 0.1, "alpha": [0.1] * 3, "beta": 0.1}
     frame = lcm.simulate(model, parameters, cases=cases, random_seed=1)
+    clean = lcm.fit_ml(model, lcm.read_ratings(frame), random_seed=1).estimates["prevalence_slope"].item()
     frame.loc[frame["U"].idxmax(), "age"] = 9999
     slope = lcm.fit(model, lcm.read_ratings(frame), random_seed=1).posterior["prevalence_slope"]
-    assert slope.median() == pytest.approx(0.1, abs=0.025)
+    assert slope.median() == pytest.approx(clean, abs=0.01)
     with pytest.raises(lcm.LCMError, match="numbers, but also 'unknown'"):
         lcm.fit(model, lcm.read_ratings(frame.assign(age=frame["age"].astype(str).replace("9999.0", "unknown"))))

@@ -10,8 +10,8 @@ import bayeslcm as lcm
 from bayeslcm.likelihood import numeric
 from bayeslcm.model.quantities import margins
 from bayeslcm.model.tree import as_tree
+from bayeslcm.parts.structure import Rates
 from bayeslcm.theory.tipping import covariance_bound
-from bayeslcm.variants.base import Rates
 
 LINK = lcm.Link(true_given_latent_negative=0.05, false_given_latent_positive=0.1)
 DRAWS = ("chain", "draw")

@@ -16,7 +16,7 @@ from bayeslcm.inference.target import Density, Target
 from bayeslcm.likelihood.rows import Rows, binary_patterns
 from bayeslcm.model.design import Design
 from bayeslcm.model.quantities import flattened, quantities
-from bayeslcm.variants.base import Variant
+from bayeslcm.parts.part import Variant
 
 NAMES = list("abcde")
 VARIANTS = {
@@ -85,7 +85,7 @@ def test_marginal_rates_match_enumeration(design):
     values = design.space.starts(np.random.default_rng(4), 3)
     chances, positive = table(design, values)
     weight = np.exp(design.log_share(values)) if design.variant.models_covariates else design.size / design.size.sum()
-    waves = design.constants.get("wave", np.zeros(5, int))
+    waves = design.structure.waves.of_classifier
     one, zero = (
         ((weight[..., None] * chances)[..., None] * part[..., waves]).sum(1) for part in (positive, 1 - positive)
     )
@@ -110,7 +110,7 @@ def test_gradients_match_finite_differences(design, bayesian):
 def test_simulated_cases_follow_the_probabilities(design):
     values, group = design.space.starts(np.random.default_rng(6), 1), len(design.groups) - 1
     blank = Rows(Patterns.from_dense(np.zeros((40_000, 5), int)), np.full(40_000, group), np.ones(40_000))
-    latent, results = design.distribution(values).sample(blank, np.random.default_rng(7))
+    latent, results = design.evaluator.on(blank).simulate(values[0], np.random.default_rng(7))
     cell = 2 * (results.reshape(-1, 5) @ 2 ** np.arange(5)[::-1]) + latent[:, -1]
     chances, positive = (part[0, group] for part in table(design, values))
     expected = (chances[:, None] * np.column_stack([1 - positive[:, -1], positive[:, -1]])).ravel()

@@ -1,0 +1,47 @@
+"""Whether the data could have shown the model to be wrong. A check that had no power is not a pass."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from bayeslcm.inference.identifiability import Identification
+from bayeslcm.results import Check
+
+CONSEQUENCE = (
+    "If the classifiers err together, the estimates are biased and the intervals too narrow, and no check can show "
+    "it. dependence_sensitivity shows how far they could move."
+)
+
+
+def why_untestable(identification: Identification) -> str | None:
+    design, seen = identification.design, identification.strata.seen
+    if identification.spare <= 0:
+        reason = "it has a parameter for every free count, so it fits any table"
+    else:
+        # Dependence that all share is hidden by two classifiers in any number of groups, and by three in one.
+        most = int(np.bincount(seen.patterns.row[~seen.patterns.repeated]).max(initial=0))
+        if design.variant.panel or most + (len(design.groups) > 1) > 3 or _pinned(identification, most):
+            return None
+        reason = f"no case has results from more than {most} classifiers, which is too few to reveal dependence"
+    return f"These data cannot test the model: {reason}. {CONSEQUENCE}"
+
+
+def _pinned(identification: Identification, most: int) -> bool:
+    """Whether the gold standard, or fixed values, leave the same few indicators something to test."""
+    design = identification.design
+    return most == len(design.indicators) == 3 and identification.spare > 0
+
+
+def with_testability(identification: Identification, checks: Sequence[Check]) -> list[Check]:
+    """The checks of fit, followed by one that says whether they had any power."""
+    if identification.spare <= 0:
+        message = "With no degrees of freedom left, this check has no power."
+        checks = [replace(check, status="skipped", message=message) if check.passed else check for check in checks]
+    reason = why_untestable(identification)
+    if not reason and all(check.status == "skipped" for check in checks):
+        reason = f"These data cannot test the model: no check of its fit applies to them. {CONSEQUENCE}"
+    spare = identification.spare
+    room = f"{spare:g} degrees of freedom" if np.isfinite(spare) else "many more patterns than parameters"
+    message = reason or f"The data can test the model, with {room}."
+    return [*checks, Check("testability", "warn" if reason else "pass", message, details={"df": spare})]
