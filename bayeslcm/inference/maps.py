@@ -12,7 +12,8 @@ from scipy.special import logit
 
 from bayeslcm.native.calls import inline
 
-# The columns of a row. A pooled element's NUMBERS are the places of its pool's mean and sd, and the share of outliers.
+# The columns of a row. A pooled element's NUMBERS are the places of its pool's mean and sd, the share of outliers,
+# and the `bend` of a standardised one.
 PLACE, MAP, SHAPE, LOWER, UPPER, UNIT, NUMBERS = range(7)
 COLUMNS = NUMBERS + 4
 NO_SHAPE = -1
@@ -36,6 +37,15 @@ def pool_of(row: np.ndarray, values: np.ndarray) -> tuple[float, float]:
     """The logit of its pool's mean, and the sd."""
     mean = values[int(row[NUMBERS])]
     return math.log(mean / (1 - mean)), values[int(row[NUMBERS + 1])]
+
+
+@inline
+def bent(x: float, bend: float) -> tuple[float, float]:
+    """sinh(bend x) / bend, and its slope. An outlier is many sds out, and this brings it within a few units."""
+    if bend == 0:
+        return x, 1.0
+    growth = math.exp(bend * x)
+    return (growth - 1 / growth) / (2 * bend), (growth + 1 / growth) / 2
 
 
 def _share(v: np.ndarray, rows: np.ndarray) -> np.ndarray:
@@ -62,10 +72,10 @@ class Between(Map):
 
     @staticmethod
     def forward(z: float, row: np.ndarray, values: np.ndarray) -> Forward:
-        bent, stretch = z + CUBIC * z * z * z, 1 + 3 * CUBIC * z * z
-        share, slope, large = logistic(bent)
+        score, stretch = z + CUBIC * z * z * z, 1 + 3 * CUBIC * z * z
+        share, slope, large = logistic(score)
         a, b = (row[NUMBERS], row[NUMBERS + 1]) if row[SHAPE] == NO_SHAPE else (1.0, 1.0)
-        term = (a + b) * math.log(large) - (b * bent if bent > 0 else -a * bent) + math.log(stretch)
+        term = (a + b) * math.log(large) - (b * score if score > 0 else -a * score) + math.log(stretch)
         term_slope = (a - (a + b) * share) * stretch + 6 * CUBIC * z / stretch
         width = row[UPPER] - row[LOWER]
         return row[LOWER] + width * share, width * slope * stretch, term, term_slope
@@ -127,13 +137,14 @@ class Standardised(Map):
     @staticmethod
     def forward(z: float, row: np.ndarray, values: np.ndarray) -> Forward:
         centre, sd = pool_of(row, values)
-        share, slope, _ = logistic(centre + sd * z)
+        share, slope, _ = logistic(centre + sd * bent(z, row[NUMBERS + 3])[0])
         return share, slope, 0.0, 0.0
 
     @staticmethod
     def inverse(v: np.ndarray, rows: np.ndarray, values: np.ndarray) -> np.ndarray:
         mean, sd = (values[:, rows[:, column].astype(int)] for column in (NUMBERS, NUMBERS + 1))
-        return (logit(_share(v, rows)) - logit(mean)) / sd
+        z, bend = (logit(_share(v, rows)) - logit(mean)) / sd, rows[:, NUMBERS + 3].clip(1e-9)
+        return np.arcsinh(bend * z) / bend
 
 
 class FoldedBetween(Map):

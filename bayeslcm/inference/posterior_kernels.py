@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayeslcm.inference import maps
-from bayeslcm.inference.maps import MAP, MAPS, NO_SHAPE, NUMBERS, PLACE, SHAPE, logistic, pool_of
+from bayeslcm.inference.maps import MAP, MAPS, NO_SHAPE, NUMBERS, PLACE, SHAPE, bent, logistic, pool_of
 from bayeslcm.native.calls import call, inline, jit, kernel, switch
 from bayeslcm.priors import shapes
 
@@ -37,7 +37,9 @@ def _pool_density(
     The logit is normal, or for an outlier logistic, which is flat on the probability. Adds to the pool's `d_values`.
     """
     (centre, sd), standardised, outliers = pool_of(row, values), row[MAP] == STANDARDISED, row[NUMBERS + 2]
-    score, z = (centre + sd * x, x) if standardised else (x, (x - centre) / sd)
+    bend = row[NUMBERS + 3]
+    z, stretch = bent(x, bend) if standardised else ((x - centre) / sd, 1.0)
+    score = centre + sd * z
     height, ordinary = -z * z / 2 - math.log(sd), 1.0
     if outliers > 0:
         share, flat, _ = logistic(score)
@@ -47,8 +49,9 @@ def _pool_density(
     by_centre, by_sd = ordinary * z / sd, ordinary * (z * z - 1) / sd
     pull -= by_centre
     if standardised:
-        height += math.log(sd)
-        by_centre, by_sd, pull = by_centre + pull, by_sd + pull * x + 1 / sd, pull * sd
+        height += math.log(sd * stretch)
+        by_centre, by_sd = by_centre + pull, by_sd + pull * z + 1 / sd
+        pull = pull * sd * stretch + bend * bend * z / stretch
     mean = values[int(row[NUMBERS])]
     d_values[int(row[NUMBERS])] += by_centre / (mean * (1 - mean))
     d_values[int(row[NUMBERS + 1])] += by_sd

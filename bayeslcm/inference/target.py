@@ -16,6 +16,7 @@ from bayeslcm.priors.shapes import SHAPES, Beta
 
 STIFFNESS = 40.0  # of the wall that turns chains back from the mirror image of the labels
 CENTRED_FROM = 60  # cases behind a pooled element; with fewer, it samples better as a standard normal
+BEND = 1.0  # of the coordinates in a pool that has outliers
 WIDE_POOL = 0.4  # the sd from which that holds; the cases needed grow with the precision of a narrower pool
 
 
@@ -106,7 +107,8 @@ class Target:
         if self.bayesian and isinstance(prior, Pooled) and element.pool:
             width = 1 if self.typical is None else min(1, self.typical[element.pool.sd] / WIDE_POOL)
             kind = maps.Centred if self._cases[at] * width**2 >= CENTRED_FROM else maps.Standardised
-            return Coordinate(kind, maps.NO_SHAPE, element.support, (*element.pool, prior.outliers))
+            bend = BEND if prior.outliers else 0
+            return Coordinate(kind, maps.NO_SHAPE, element.support, (*element.pool, prior.outliers, bend))
         lower, upper = element.support
         folded = maps.FoldedBetween if upper < np.inf else maps.FoldedAbove if lower > -np.inf else maps.Linear
         return Coordinate(folded, maps.NO_SHAPE, element.support, ())
