@@ -32,7 +32,7 @@ def figures(contents: Contents) -> dict[str, str]:
     }
     if len(checks["pairwise"].table) > 1:
         drawn["pairs"] = plot_residual_correlations(checks["pairwise"])
-    if any(checks[name].status != "skipped" for name in ("pattern_counts", "agreement")):
+    if any(len(checks[name].table) for name in ("pattern_counts", "agreement")):
         drawn["counts"] = plot_counts(checks)
     if contents.design.variant.panel:
         drawn["panel"] = plot_panel(contents.idata, ci_prob=contents.ci_prob)
