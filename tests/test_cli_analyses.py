@@ -152,6 +152,18 @@ def test_advice_can_be_pasted(command, inputs, name, options):
 def test_keywords_become_options():
     message = "Pass skip_rows=[2, 5], abstain='' or keep=['a b', 'c,d']; name it with gold=."
     assert as_options(message) == """Pass --skip-rows 2,5, --abstain '' or --keep 'a b,"c,d"'; name it with --gold."""
+    advice = as_options("Next, refit with Model(Covariance([('a', 'b')])).")
+    assert advice == "Next, refit with --variant covariance --pairs a:b."
+
+
+def test_repeats(command, inputs):
+    def specificity(*options):
+        long = ["--item", "item", "--rater", "rater", "--label", "label", "--json"]
+        rows = json.loads(command("fit", inputs / "field" / "epochs.csv", *long, *QUICK, *options)[1])["error_rates"]
+        return next(row["median"] for row in rows if (row["classifier"], row["quantity"]) == ("t1", "specificity"))
+
+    assert specificity() == pytest.approx(0.913, abs=0.03)
+    assert specificity("--repeats", "independent") > 0.99
 
 
 def test_a_cp1252_terminal_and_a_closed_pipe(cases, tmp_path):

@@ -120,6 +120,7 @@ def fit(
     pairs: Pairs = None,
     terms: Terms = None,
     gold_mode: Annotated[str | None, _text("Put the gold standard in the model.", "indicator|latent")] = None,
+    repeats: Annotated[str | None, _text("How a rater's repeats on an item relate.", "correlated|independent")] = None,
     draws: Annotated[int | None, typer.Option(help="Draws in each of the four chains.")] = None,
     allow_unidentified: Annotated[bool, _flag("--allow-unidentified", "Sample an unidentified model.")] = False,
     compare: Compare = None,

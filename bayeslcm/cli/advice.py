@@ -20,6 +20,13 @@ PHRASES = {
     "abstain=[]": "--no-abstain",
     "read_ratings(gold=...)": "--gold",
     "gold='indicator'": "--gold-mode indicator",
+    "Model(gold=None)": "no --gold-mode",
+    "Model(repeats='correlated')": "--repeats correlated",
+    "Model(repeats='independent')": "--repeats independent",
+    "Model(RandomEffects()) and compare the fits": "--compare random-effects",
+    "Model(covariates=...)": "--covariates",
+    "Model(priors=...)": "[model.priors] of a specification",
+    "leave_out(idata, 'population')": "--leave-out population",
     "Link(direct=...)": "direct under [link] in a specification",
     "in a Link": "under [link] in a specification",
     "gold='latent'": "--gold-mode latent",
@@ -32,6 +39,7 @@ CALLS = {
 }
 VALUE = r"""\[(?:'[^']*'|"[^"]*"|[^\]])*\]|'[^']*'|"[^"]*"|-?\d+|\.\.\.|(?![^\s,.])"""
 CALL = re.compile(rf"(?:lcm\.)?\b({'|'.join(CALLS)})\b(?:\(idata\))?")
+COVARIANCE = re.compile(r"Model\(Covariance\((\[.*?\])\)\)")
 KEYWORD = re.compile(rf"(?<![\w(-])({'|'.join([*LISTS, *SINGLE])})=({VALUE})")
 
 
@@ -39,7 +47,16 @@ def as_options(message: str) -> str:
     """Rewrite keywords, such as classifiers=['a', 'b'], as options."""
     for phrase, option in PHRASES.items():
         message = message.replace(phrase, option)
+    message = COVARIANCE.sub(_covariance, message)
     return KEYWORD.sub(_option, CALL.sub(lambda call: CALLS[call[1]], message))
+
+
+def _covariance(match: re.Match[str]) -> str:
+    try:
+        pairs = ",".join(":".join(pair) for pair in ast.literal_eval(match[1]))
+    except (ValueError, SyntaxError):
+        return match[0]
+    return f"--variant covariance --pairs {shlex.quote(pairs)}"
 
 
 def _option(match: re.Match[str]) -> str:

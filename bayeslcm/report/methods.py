@@ -48,6 +48,8 @@ def assumptions(design: Design) -> list[str]:
             sentences.append(f"The {name}{whose} depends on {prose.formula(formula)}, on the {scale} scale.")
     if (design.data.summary()["missing"] > 0).any():
         sentences.append("Missing results are missing at random, and incomplete cases are kept.")
+    if design.data.patterns.repeated.any():
+        sentences.append(f"A classifier's repeated results on one case are {model.repeats}, given the latent class.")
     if model.gold:
         sentences.append(GOLD[model.gold])
     return [
