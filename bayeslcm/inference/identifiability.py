@@ -145,11 +145,13 @@ class Identification:
                 if bayesian
                 else f"fix {missing} of them"
             )
+            few = bayesian and len(self.design.layout.classifiers) <= 2 and not self.design.variant.panel
+            verified = " Verified cases of both classes (gold=...) give the true rates without any of that." * few
             raise LCMError(
                 f"The model is not identified: the data determine only {len(self.places) - self.deficiency} "
                 f"combinations of {len(self.places)} parameters, leaving open {listing(self.open)}. {self._cause}Add "
                 f"a classifier or a population with another prevalence, simplify the model, {remedy}, or pass "
-                "allow_unidentified=True."
+                f"allow_unidentified=True.{verified}"
             )
 
     @property

@@ -47,7 +47,7 @@ def test_two_judges_may_err_together(short_fit):
     )
     assert table.columns[0] == "true" and table["latent"].isna().all() and not table.verdict.failed
     np.testing.assert_allclose(table["true"], truth(2), atol=0.02)
-    with pytest.raises(lcm.LCMError, match="not identified"):
+    with pytest.raises(lcm.LCMError, match=r"not identified.*Verified cases of both classes"):
         short_fit(frame)
 
 
