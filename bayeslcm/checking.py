@@ -12,6 +12,7 @@ from bayeslcm.checks.gold_standard import NO_LATENT_CLASS, gold_standard, rests_
 from bayeslcm.checks.pairwise import pairwise
 from bayeslcm.checks.predictive import Replicates, agreement, pattern_counts
 from bayeslcm.checks.priors import prior_conflict, prior_share
+from bayeslcm.checks.shared_errors import shared_errors
 from bayeslcm.checks.testability import with_testability
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.inference.convergence import convergence
@@ -26,7 +27,7 @@ from bayeslcm.results import Check, Checks
 from bayeslcm.theory.draws import check_condition_5
 
 CONDITION_5_LEVEL = 0.01
-WEAKNESS_UP_TO = 100  # parameters; beyond, their information matrix costs more than the fit, and prior_share serves
+SCORES_UP_TO = 150  # parameters; beyond, the checks that need their scores would cost more than the fit
 
 
 def check(idata: xr.DataTree) -> Checks:
@@ -47,18 +48,21 @@ def run_checks(
         skipped = [Check(name, "skipped", "The true figures do not rest on the latent class model.") for name in names]
         return Checks([mixed, NO_LATENT_CLASS, *skipped, *gold_standard(design)])
     strata = identification.strata
-    estimate = np.median(thinned(values, 400), axis=0) if len(identification.places) <= WEAKNESS_UP_TO else None
+    estimate = np.median(thinned(values, 400), axis=0)
+    at_estimate = identification.weighted_scores(estimate) if 0 < len(identification.places) <= SCORES_UP_TO else None
     replicates = Replicates.of(strata, values, rng)
     of_fit = [
         pairwise(strata.window, values),
         pattern_counts(strata, replicates, values),
         agreement(strata, replicates, values, rng),
+        *shared_errors(design, estimate, at_estimate),
     ]
-    conflict = prior_conflict(design.space, values)
+    errors = identification.standard_errors(at_estimate)[0] if at_estimate else []
+    conflict = prior_conflict(design.space, values, dict(zip(identification.places.tolist(), errors, strict=False)))
     return Checks(
         [
             mixed,
-            identification.check(estimate),
+            identification.check(at_estimate),
             *with_testability(identification, diagnosed(design, of_fit, conflict)),
             *conflict,
             prior_share(design.space, values),
@@ -88,4 +92,4 @@ def identifiability(model: Model, data: Ratings, *, at: Mapping[str, Any] | None
     if values is None and not identification.deficiency and len(identification.places):
         refuse_contradiction(design)
         values = maximise(design, np.random.default_rng(0), 20).values
-    return identification.check(values)
+    return identification.check(None if values is None else identification.weighted_scores(values))

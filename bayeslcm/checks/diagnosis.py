@@ -29,12 +29,15 @@ def _cause(design: Design, checks: Checks) -> tuple[str, str]:
         return "the prior that conflicts with the data", "refit with a wider one"
     if model.repeats == "independent" and design.layout.repeated.any():
         return "that repeats on one case are alike", "refit with Model(repeats='correlated')"
+    between = [checks[name] for name in ("pairwise", "shared_errors") if name in checks]
+    if design.layout.repeated.any() and all(check.passed for check in between):
+        return "that repeats vary in another way than the beta-binomial", "keep one result for each case and rater"
     if model.gold == "latent":
         return "that the gold standard is not the class that the classifiers follow", "refit with Model(gold=None)"
     if isinstance(variant, Markov):
         return _in_a_panel(variant)
     fixed = [element.name for element in design.space.elements if isinstance(element.prior, float)]
-    dependent = not checks["pairwise"].passed or not checks["agreement"].passed
+    dependent = not all(check.passed for check in (*between, checks["agreement"]))
     if fixed and (not dependent or len(design.indicators) < 4):
         return f"a fixed value ({listing(fixed, 4)})", "refit with a prior in its place, in Model(priors=...)"
     if len(design.groups) > 1 and (not dependent or len(design.indicators) < 3):

@@ -18,6 +18,7 @@ DRAWS = 300
 CASE_DRAWS, MOST_RESULTS = 150, 50_000  # where cases are simulated one by one; beyond, a sample of them
 FEWEST_GROUPS = 100  # in a sample of the groups
 BANDS, CASES_IN_A_BAND = 8, 50  # of covariate values
+LONGEST_PATTERN = 40
 BINS = 20  # of the number of positive results
 SELECTED = "Other results decide which are missing, in a way that replicates of these data cannot mimic."
 
@@ -33,6 +34,8 @@ class Replicates:
 
     @classmethod
     def of(cls, strata: Strata, values: np.ndarray, rng: np.random.Generator) -> "Replicates | None":
+        if len(strata.design.indicators) > LONGEST_PATTERN:
+            return None
         whole = strata.cells <= MOST_CELLS
         if not whole:
             if strata.selected or FEWEST_GROUPS * strata.cells > MOST_CELLS // 2 * len(strata.design.groups):

@@ -1,5 +1,7 @@
 """What the priors did: which estimates are mostly theirs, and which of them the data contradict."""
 
+from collections.abc import Mapping
+
 import numpy as np
 import pandas as pd
 from scipy.special import logit, ndtri
@@ -16,6 +18,7 @@ MOSTLY = 0.5  # the prior's share of the information
 CONFLICT_LEVEL = 0.01  # over all priors together
 LEAST_CONTRACTION = 0.1  # below it, the error in the posterior's variance would dominate a conflict's z
 OPEN_END = 0.2  # a prior welcomes values at the end of the range if its density there is this share of the median's
+PILED = 0.25  # a posterior is against a prior's limit if it is this much nearer to it than the prior's median
 QUANTILES = (np.arange(200) + 0.5) / 200
 
 
@@ -55,8 +58,8 @@ def _spreads(draws: np.ndarray) -> np.ndarray:
     return np.array([draws.var(0), logit(draws.clip(1e-12, 1 - 1e-12)).var(0)]) + 1e-300
 
 
-def prior_conflict(space: Space, values: np.ndarray) -> list[Check]:
-    """One check, or none if no prior says enough to be contradicted.
+def prior_conflict(space: Space, values: np.ndarray, errors: Mapping[int, float]) -> list[Check]:
+    """One check, or none if no prior says enough to be contradicted. `errors` are the data's own, where known.
 
     On the scale where a prior is standard normal, a posterior's mean has the variance 1 - the posterior's own
     variance, over data from that prior. Their ratio is the z of the data under the prior.
@@ -65,7 +68,7 @@ def prior_conflict(space: Space, values: np.ndarray) -> list[Check]:
     if not places:
         return []
     elements, draws = [space.elements[at] for at in places], thinned(values, DRAWS)[:, places]
-    z = np.array([_conflict_z(element, column) for element, column in zip(elements, draws.T, strict=True)])
+    z = np.array([_conflict_z(space.elements[at], draws[:, n], errors.get(at, 0)) for n, at in enumerate(places)])
     flagged = abs(z) > -ndtri(CONFLICT_LEVEL / 2 / len(z))
     frame = pd.DataFrame({"z": z, "flagged": flagged}, _index(elements))
     if not flagged.any():
@@ -85,15 +88,21 @@ def _says_something(element: Element) -> bool:
     return isinstance(element.prior, Prior) and (element.informed or element.support == REAL)
 
 
-def _conflict_z(element: Element, draws: np.ndarray) -> float:
+def _conflict_z(element: Element, draws: np.ndarray, error: float) -> float:
     prior = element.prior
     assert isinstance(prior, Prior)
     scores = ndtri(prior.cdf(draws).clip(1e-15, 1 - 1e-15))
-    z = scores.mean() / np.sqrt(max(1 - scores.var(), LEAST_CONTRACTION))
+    z = float(scores.mean() / np.sqrt(max(1 - scores.var(), LEAST_CONTRACTION)))
     side = int(z > 0)
-    at_posterior, at_prior = prior.logpdf(np.array([np.median(draws), prior.ppf(np.array(0.5))]))
-    welcome = prior.ends[side] == element.support[side] and at_posterior - at_prior > np.log(OPEN_END)
-    return 0.0 if welcome and np.isfinite(prior.ends[side]) else float(z)
+    end, middle = prior.ends[side], prior.ppf(np.array(0.5))
+    at_posterior, at_middle = prior.logpdf(np.array([np.median(draws), middle]))
+    if np.isinf(end) or at_posterior - at_middle < np.log(OPEN_END):
+        return z
+    if end == element.support[side]:
+        return 0.0  # the prior welcomes a perfect classifier
+    # Data that point z standard errors past a hard limit leave the posterior about 1 / z of one inside it.
+    gap = abs(draws - end).mean()
+    return float(np.copysign(error / gap, z)) if gap < PILED * abs(middle - end) else 0.0
 
 
 def _index(elements: list[Element]) -> pd.Index:

@@ -21,16 +21,11 @@ def why_untestable(identification: Identification) -> str | None:
     else:
         # Dependence that all share is hidden by two classifiers in any number of groups, and by three in one.
         most = int(np.bincount(seen.patterns.row[~seen.patterns.repeated]).max(initial=0))
-        if design.variant.panel or most + (len(design.groups) > 1) > 3 or _pinned(identification, most):
+        spared = most == len(design.indicators) == 3 and identification.spare > 0  # by fixed values
+        if design.variant.panel or most + (len(design.groups) > 1) > 3 or spared:
             return None
         reason = f"no case has results from more than {most} classifiers, which is too few to reveal dependence"
     return f"These data cannot test the model: {reason}. {CONSEQUENCE}"
-
-
-def _pinned(identification: Identification, most: int) -> bool:
-    """Whether the gold standard, or fixed values, leave the same few indicators something to test."""
-    design = identification.design
-    return most == len(design.indicators) == 3 and identification.spare > 0
 
 
 def with_testability(identification: Identification, checks: Sequence[Check]) -> list[Check]:

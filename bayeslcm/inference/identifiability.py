@@ -1,7 +1,8 @@
 """Whether the data can determine the parameters: the rank of the Jacobian of the patterns' probabilities."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -35,6 +36,14 @@ def _null_space(jacobian: np.ndarray) -> np.ndarray:
 
 def _involved(null_space: np.ndarray) -> np.ndarray:
     return np.linalg.norm(null_space, axis=0) > 1e-3
+
+
+class WeightedScores(NamedTuple):
+    """Rows that stand for the data's information."""
+
+    rows: Rows
+    weight: np.ndarray
+    scores: np.ndarray  # the gradient of each row's log probability
 
 
 @dataclass(frozen=True, eq=False)
@@ -172,23 +181,29 @@ class Identification:
             )
         return ""
 
-    def standard_errors(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """From the data's information at `values`, and how far collinearity inflates each variance."""
+    def weighted_scores(self, values: np.ndarray) -> WeightedScores:
+        """Of every cell with its expected count where they can be listed, or else of a sample of the rows seen."""
         if self.enumerable and (tables := self.strata.tables):
             scores, chance = self.scores(values, tables.cells)
-            weight = tables.size[tables.table] * tables.chances(chance)
-        else:
-            seen, most = self.strata.seen, max(INFORMATION_ROWS, 30 * len(self.places))
-            rows = seen.take(np.random.default_rng(0).permutation(len(seen))[:most])
-            scores, weight = self.scores(values, rows)[0], rows.count * seen.count.sum() / rows.count.sum()
+            return WeightedScores(tables.cells, tables.size[tables.table] * tables.chances(chance), scores)
+        seen, most = self.strata.seen, max(INFORMATION_ROWS, 30 * len(self.places))
+        if len(seen) > most:
+            rng = np.random.default_rng(0)
+            count = rng.binomial(seen.count.astype(np.int64), most / seen.count.sum())
+            seen = replace(seen, count=1.0 * count).take(np.flatnonzero(count))
+        return WeightedScores(seen, seen.count, self.scores(values, seen)[0])
+
+    def standard_errors(self, weighted: WeightedScores) -> tuple[np.ndarray, np.ndarray]:
+        """From the data's information, and how far collinearity inflates each variance."""
+        scores, weight = weighted.scores, weighted.weight * self.design.size.sum() / weighted.weight.sum()
         information = (scores.T * weight) @ scores
         own = np.sqrt(np.maximum(np.diag(information), 1e-12))
         sizes, directions = np.linalg.eigh(information / own / own[:, None])
         inflation = directions**2 @ (1 / np.maximum(sizes, 1e-14))
         return np.sqrt(inflation) / own, inflation
 
-    def check(self, estimate: np.ndarray | None = None) -> Check:
-        """With an `estimate`, also looks for parameters that the data there barely determine."""
+    def check(self, at_estimate: WeightedScores | None = None) -> Check:
+        """With the scores at an estimate, also looks for parameters that the data there barely determine."""
         names, rank = self._names(self.places), len(self.places) - self.deficiency
         frame = pd.DataFrame({"identified": ~np.isin(names, self.open)}, index=pd.Index(names, name="parameter"))
         details = {"parameters": len(names), "rank": rank, "unidentified": self.open, "weak": []}
@@ -197,8 +212,8 @@ class Identification:
             covered = "The priors cover" if not self.uncovered else "No informative prior covers"
             message += f" {covered} what the data leave open; these rest on their priors: {listing(self.open)}."
             return Check("identifiability", "fail" if self.uncovered else "warn", message, frame, details)
-        if estimate is not None and names:
-            errors, inflation = self.standard_errors(estimate)
+        if at_estimate is not None and names:
+            errors, inflation = self.standard_errors(at_estimate)
             bounded = np.array([self.design.space.elements[at].support == PROBABILITY for at in self.places])
             confounded = (inflation > INFLATION) & (errors > np.where(bounded, 0.02, 1.0))
             frame = frame.assign(variance_inflation=inflation, weak=confounded | (bounded & (errors > UNINFORMED)))

@@ -68,14 +68,8 @@ def write_report(
     """
     if not all(isinstance(part, str | None) for part in (title, target, description, source)):
         raise LCMError("title, target, description and source are text. Pass strings, or leave them out.")
-    studies = (
-        sensitivity
-        if isinstance(sensitivity, Mapping)
-        else {}
-        if sensitivity is None
-        else {sensitivity.title: sensitivity}
-    )
-    if not all(isinstance(study, Sensitivity) for study in studies.values()):
+    studies = {sensitivity.title: sensitivity} if isinstance(sensitivity, Sensitivity) else sensitivity or {}
+    if not isinstance(studies, Mapping) or not all(isinstance(study, Sensitivity) for study in studies.values()):
         raise LCMError("sensitivity takes the result of prior_sensitivity, dependence_sensitivity or leave_out.")
     _require_table("comparison", comparison, "elpd_loo", "compare")
     _require_table("contrasts", contrasts, "odds_ratio", "contrast_levels")

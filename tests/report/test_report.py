@@ -48,7 +48,8 @@ def report(tmp_path):
 def test_a_sound_fit(report):
     idata = example("hui_walter_1980")
     parts = report(idata, target="Tuberculosis infection", ci_prob=0.9)
-    assert " ".join(parts) == "findings accuracy data model target priors estimates invalidity checks methods versions"
+    sections = "findings accuracy data model target priors estimates invalidity checks methods versions"
+    assert " ".join(parts) == f"warn {sections}" and "cannot test the model" in parts["warn"]
     median, lower, upper = lcm.error_rates(idata, ci_prob=0.9).loc["tine", "sensitivity"].iloc[:3]
     assert f"'tine' has sensitivity {median:.1%} ({lower:.1%} to {upper:.1%})" in parts["findings"]
     assert f"{median:.3f} ({lower:.3f} to {upper:.3f})" in parts["estimates"]
