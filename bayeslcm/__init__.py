@@ -16,6 +16,7 @@ _MODULES = {
     "maximum_likelihood": ["fit_ml"],
     "checking": ["check", "identifiability"],
     "checks.comparison": ["compare", "with_log_likelihood"],
+    "checks.arviz_groups": ["with_predictive"],
     "summary.rates": ["error_rates"],
     "summary.decisions": ["predictive_values", "likelihood_ratios", "combine"],
     "summary.effects": ["odds_ratios", "contrast_levels"],

@@ -17,7 +17,6 @@ from bayeslcm.checks.testability import with_testability
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.inference.convergence import convergence
 from bayeslcm.inference.identifiability import Identification
-from bayeslcm.inference.maximum import maximise
 from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
@@ -90,6 +89,8 @@ def identifiability(model: Model, data: Ratings, *, at: Mapping[str, Any] | None
     values = None if at is None else stated_values(design, at)
     identification = Identification(design, values)
     if values is None and not identification.deficiency and len(identification.places):
+        from bayeslcm.inference.maximum import maximise  # compiled, which the checks of a fit are not
+
         refuse_contradiction(design)
         values = maximise(design, np.random.default_rng(0), 20).values
     return identification.check(None if values is None else identification.weighted_scores(values))

@@ -1,10 +1,10 @@
 """`fit`: check, sample, check again, and return a tree."""
 
 import json
-from collections.abc import Mapping
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from importlib.metadata import version
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import xarray as xr
@@ -13,17 +13,22 @@ from bayeslcm import limits
 from bayeslcm.checking import run_checks
 from bayeslcm.checks.gold_standard import rests_on_gold
 from bayeslcm.data.ratings import Ratings
-from bayeslcm.errors import LCMError, listing, require_whole
+from bayeslcm.errors import LCMError, listing, require_whole, starting_compiled_code
 from bayeslcm.inference.identifiability import Identification
-from bayeslcm.inference.sampling import sample
+from bayeslcm.inference.runs import Sample, statistics_of
 from bayeslcm.interrupt import serial_blas
 from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
+from bayeslcm.model.in_pymc.naming import OTHER_MODEL, read_values
+from bayeslcm.model.in_pymc.observations import Observations
+from bayeslcm.model.in_pymc.quadrature import fine_enough, for_pymc
 from bayeslcm.model.model import Model
-from bayeslcm.model.tree import DRAWS, Fitted, as_tree, record_checks, sample_note
+from bayeslcm.model.tree import Fitted, as_tree, record_checks, sample_note
 from bayeslcm.parts.responses import RATES
 from bayeslcm.results import Check
 from bayeslcm.seeds import as_seed
+
+PACKAGES = {"compiled": ("nutpie", "numba"), "pymc": ("pymc", "pytensor")}  # by sampler, whose versions a fit records
 
 
 @serial_blas()
@@ -38,6 +43,8 @@ def fit(
     random_seed: Any = None,
     progressbar: bool = True,
     allow_unidentified: bool = False,
+    sampler: Literal["compiled", "pymc"] = "compiled",
+    **options: object,
 ) -> xr.DataTree:
     """Sample a model's posterior.
 
@@ -48,7 +55,7 @@ def fit(
     draws, chains : int
         Draws kept in each chain, and chains.
     tune : int, optional
-        Tuning steps in the first run. By default 300, or 100 where the posterior is near normal.
+        Tuning steps in the first run. By default 300, or 100 where the posterior is near normal; 1000 in PyMC.
     retries : int
         How often to run again, with smaller steps or three times as long, while convergence checks fail.
     random_seed : int or numpy.random.Generator, optional
@@ -56,6 +63,10 @@ def fit(
         Shown only once a run has taken a second.
     allow_unidentified : bool
         Sample even where neither the data nor informative priors determine the parameters.
+    sampler : {"compiled", "pymc"}
+        "pymc" goes through `pm.sample`. It is slower, and uses none of this package's compiled code.
+    **options
+        With `sampler="pymc"`, passed on to `pm.sample`: for instance `nuts_sampler="numpyro"`.
 
     Returns
     -------
@@ -66,7 +77,10 @@ def fit(
         require_whole(name, value, least)
     if tune is not None:
         require_whole("tune", tune, 50)
+    sample = _sampler(sampler, options)
     seed, design = as_seed(random_seed), Design.bind(model, data)
+    if sampler == "pymc":
+        design = for_pymc(design)
     limits.enforce_draws(chains * (draws + (tune or 0)), len(design.space.elements))
     refuse_contradiction(design)
     identification = Identification(design)
@@ -74,24 +88,50 @@ def fit(
         identification.refuse(bayesian=True)
     run = sample(design, np.random.default_rng(seed), draws, chains, tune, retries, progressbar)
     tree = as_tree(run.design, run.values, seed, run.statistics)
+    tree.attrs["sampler"] = sampler
     if not data.classifiers_given and not rests_on_gold(identification):
         _refuse_passers_by(design, tree)
     _finish(tree, Fitted(run.design, run.values, seed), identification, run.convergence)
     tree.attrs["runs"] = run.attempts
-    tree.attrs["sampling"] = json.dumps({"tune": tune, "retries": retries, "allow_unidentified": allow_unidentified})
+    settings = {"tune": tune, "retries": retries, "allow_unidentified": allow_unidentified}
+    tree.attrs["sampling"] = json.dumps(settings | options, default=str)
     return tree
 
 
+def _sampler(name: str, options: Mapping[str, object]) -> Callable[..., Sample]:
+    """Each is imported only when asked for, so that neither needs the other to work."""
+    if name not in PACKAGES:
+        raise LCMError(f"sampler must be one of {listing(PACKAGES)}, not {name!r}.")
+    if name == "pymc":
+        from bayeslcm.inference import through_pymc
+
+        return partial(through_pymc.sample, options=options)
+    if options:
+        raise LCMError(
+            f'fit has no argument {listing(options)}. Check the spelling; options for pm.sample need sampler="pymc".'
+        )
+    with starting_compiled_code():
+        from bayeslcm.inference.sampling import sample
+    return sample
+
+
 def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any = 0) -> xr.DataTree:
-    """Turn draws from `pm.sample` on `model.to_pymc(data)` into a fit that every function takes."""
-    design, posterior = Design.bind(model, data), getattr(idata, "posterior", {})
-    if "parameters" not in posterior or list(posterior["parameter"].to_numpy()) != design.space.names:
-        raise LCMError("These draws are not from this model's to_pymc on these data. Pass the same model and data.")
-    values = np.ascontiguousarray(posterior["parameters"].transpose(*DRAWS, "parameter"))
-    statistics: Any = idata.children.get("sample_stats", {})
-    diverging = np.asarray(statistics["diverging"]) if "diverging" in statistics else np.zeros(values.shape[:2], bool)
+    """Turn draws from `pm.sample` on `model.to_pymc(data)`, extended or not, into a fit that every function takes."""
+    if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
+        raise LCMError("The first argument must be the result of pm.sample.")
+    design = for_pymc(Design.bind(model, data))
+    values = read_values(design, idata["posterior"].to_dataset())
+    observed = idata["observed_data"].get("results") if "observed_data" in idata.children else None
+    if observed is not None and not np.array_equal(observed, Observations.of(design).results):
+        raise LCMError(OTHER_MODEL.format("they observed other results"))
+    if (finer := fine_enough(design, values)) is not design:
+        raise LCMError(
+            f"The quadrature was too coarse for these draws. Sample again with {finer.variant} in the model, or use "
+            'fit(..., sampler="pymc"), which refines it as needed.'
+        )
     fitted = Fitted(design, values, as_seed(random_seed))
-    tree = as_tree(design, values, fitted.seed, {"diverging": diverging})
+    tree = as_tree(design, values, fitted.seed, statistics_of(idata))
+    tree.attrs["sampler"] = "pymc"
     _finish(tree, fitted, Identification(design))
     return tree
 
@@ -109,12 +149,12 @@ def _finish(tree: xr.DataTree, fitted: Fitted, identification: Identification, m
         remarks.append(f"Worse than chance, so condition (4) fails: {listing(names[worse])}. Is the coding reversed?")
     record_checks(tree, run_checks(tree, fitted, identification, mixed).values())
     tree.attrs["remarks"] = json.dumps(remarks)
-    tree.attrs["versions"] = _versions()
+    tree.attrs["versions"] = _versions(tree.attrs["sampler"])
 
 
 @cache
-def _versions() -> str:
-    return json.dumps({name: version(name) for name in ("bayeslcm", "nutpie", "numba", "numpy")})
+def _versions(sampler: str) -> str:
+    return json.dumps({name: version(name) for name in ("bayeslcm", *PACKAGES[sampler], "numpy")})
 
 
 def _youden(tree: xr.DataTree) -> np.ndarray:

@@ -19,6 +19,8 @@ UNSEEN_STEPS = 2_000
 STUDY_CELLS = 262_144
 STARTS = 10_000
 STORED_VALUES = 500_000_000
+PYMC_RESULTS = 20_000_000
+PYMC_STEPS = 50
 
 
 def enforce(size: float, limit: int, what: str, remedy: str) -> None:

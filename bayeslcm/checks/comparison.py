@@ -11,6 +11,7 @@ from bayeslcm import limits
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.inference.diagnostics import diagnose
 from bayeslcm.model.evaluator import CHUNK
+from bayeslcm.model.in_pymc.observations import by_case
 from bayeslcm.model.quantities import flattened
 from bayeslcm.model.tree import DRAWS, Fitted, sample_note, verdict_of
 from bayeslcm.results import Table, table
@@ -107,9 +108,9 @@ def with_log_likelihood(idata: xr.DataTree) -> xr.DataTree:
     by_row = np.vstack(
         [results + covariates for results, covariates in _pointwise(fitted, np.arange(len(design.rows)))]
     )
-    by_case = by_row[np.repeat(design.row_of, design.data.count)].T.reshape(*fitted.values.shape[:2], -1)
+    of_cases = by_row[by_case(design)].T.reshape(*fitted.values.shape[:2], -1)
     tree = idata.copy()
     tree["log_likelihood"] = xr.Dataset(
-        {"results": ((*DRAWS, "case"), by_case)}, {dim: idata.posterior[dim] for dim in DRAWS}
+        {"results": ((*DRAWS, "case"), of_cases)}, {dim: idata.posterior[dim] for dim in DRAWS}
     )
     return tree

@@ -34,6 +34,7 @@ def _given(context: typer.Context) -> dict[str, Any]:
 
 
 Seed = Annotated[int | None, typer.Option(help="The same seed gives the same result.")]
+Sampler = Annotated[str | None, _text("pymc is slower, and uses none of our compiled code.", "compiled|pymc")]
 Json = Annotated[bool, typer.Option("--json", help="Print JSON instead of tables.")]
 Out = Annotated[Path | None, _text("Write the tables, the posterior and report.html here.", "DIR")]
 By = Annotated[str | None, _text("Give the tables by these populations or covariates.", "A,B")]
@@ -69,6 +70,7 @@ def example(
     pairs: Pairs = None,
     terms: Terms = None,
     by: By = None,
+    sampler: Sampler = None,
     seed: Seed = None,
     json: Json = False,
     out: Out = None,
@@ -122,6 +124,7 @@ def fit(
     gold_mode: Annotated[str | None, _text("Put the gold standard in the model.", "indicator|latent")] = None,
     repeats: Annotated[str | None, _text("How a rater's repeats on an item relate.", "correlated|independent")] = None,
     draws: Annotated[int | None, typer.Option(help="Draws in each of the four chains.")] = None,
+    sampler: Sampler = None,
     allow_unidentified: Annotated[bool, _flag("--allow-unidentified", "Sample an unidentified model.")] = False,
     compare: Compare = None,
     prior_sensitivity: Priors = False,

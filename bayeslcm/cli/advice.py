@@ -14,6 +14,7 @@ SINGLE = (
 )  # fmt: skip
 PHRASES = {
     "allow_unidentified=True": "--allow-unidentified",
+    'sampler="pymc"': "--sampler pymc",
     "header=False": "--no-header",
     "dayfirst=True": "--dayfirst",
     "dayfirst=False": "--monthfirst",

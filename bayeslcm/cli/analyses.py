@@ -69,7 +69,12 @@ def _described(file: Path, given: Given) -> Analysis:
 
 def _amended(analysis: Analysis, given: Given) -> Analysis:
     """With the options that apply to any analysis, however it was described."""
-    sampling = {"random_seed": "seed", "draws": "draws", "allow_unidentified": "allow_unidentified"}
+    sampling = {
+        "random_seed": "seed",
+        "draws": "draws",
+        "sampler": "sampler",
+        "allow_unidentified": "allow_unidentified",
+    }
     return replace(
         analysis.with_rivals(options.compared_tables(given)),
         options=analysis.options | {keyword: given[name] for keyword, name in sampling.items() if name in given},

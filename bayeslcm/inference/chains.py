@@ -4,15 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bayeslcm.errors import LCMError
+from bayeslcm.errors import LCMError, starting_compiled_code
 from bayeslcm.inference.laplace import Normal, Standardised
 from bayeslcm.inference.nuts import NutsChain, Settings
+from bayeslcm.inference.runs import Run
 from bayeslcm.inference.target import Density, Target
 from bayeslcm.interrupt import checkpoint, cores
 from bayeslcm.native.calls import failures, raise_failures
 from bayeslcm.progress import progress
-
-Run = dict[str, np.ndarray]  # a chain's "values", whether each is "oriented", and the sampler's statistics
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,7 +47,8 @@ def run_chains(
                 while len(chains) < min(number, at + 2 * cores()):
                     density = launch.density(target)
                     start, seed = launch.start(density, len(chains), rng), int(rng.integers(2**63))
-                    chains.append(NutsChain(density, start, seed, settings))
+                    with starting_compiled_code():
+                        chains.append(NutsChain(density, start, seed, settings))
                 while not chains[at].wait(0.2):
                     checkpoint()
                     raise_failures(since=failed_before)

@@ -6,12 +6,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bayeslcm.errors import LCMError
 from bayeslcm.inference.approximation import Approximation
-from bayeslcm.inference.chains import Launch, Run, run_chains
+from bayeslcm.inference.chains import Launch, run_chains
 from bayeslcm.inference.convergence import FEWEST_DRAWS, convergence
 from bayeslcm.inference.laplace import probe
 from bayeslcm.inference.nuts import Settings
+from bayeslcm.inference.runs import Run, Sample, kept, more_care, require_posterior, stiffening
 from bayeslcm.inference.search import Modes, search
 from bayeslcm.inference.target import Target
 from bayeslcm.model.design import Design
@@ -21,25 +21,11 @@ from bayeslcm.results import Check
 STARTS = 24
 TUNE, LONG_TUNE = 300, 600
 SHORT_TUNE = 100  # a normal approximation leaves little to learn
-MOST_REORIENTATIONS = 8
 ERROR_SPREAD = 0.05  # an error in the log density that varies by s moves no mean by more than s standard deviations
 CHECKED = 20  # points at which that error is measured
 RIVAL = 6.0  # a mode within this much log density of the best gets a chain
 RETRY_WORK = 2e11  # gradients times entries, about five minutes: a retry that would take more is not begun
 LOW_RANK_UP_TO = 100  # coordinates
-UNORIENTED = (
-    "The priors and fixed values leave the classifiers worse than chance on average. Check which result is coded as "
-    "positive, and that no prior describes an error rate instead of an accuracy."
-)
-
-
-@dataclass(frozen=True, eq=False)
-class Sample:
-    design: Design  # refined, if its quadrature was too coarse
-    values: np.ndarray  # (chain, draw, element)
-    statistics: dict[str, np.ndarray]
-    convergence: Check
-    attempts: int
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,10 +44,7 @@ def sample(
     retries: int = 3, progressbar: bool = False,
 ) -> Sample:  # fmt: skip
     """Returns exactly `draws` for each chain: a run that had to be longer is thinned."""
-    if not len(design.space.free):
-        raise LCMError("Every parameter is fixed, so there is nothing to estimate. Give at least one a prior.")
-    if not design.oriented(design.space.most_accurate()[None])[0]:
-        raise LCMError(UNORIENTED)
+    require_posterior(design)
     approximation, target, launch = _explore(design, rng)
     plain = Settings(tune or TUNE, draws, 0.8, low_rank=len(target.places) <= LOW_RANK_UP_TO)
     near_normal = launch.normal and replace(plain, tune=tune or SHORT_TUNE, low_rank=False, orbits=launch.normal.close)
@@ -73,7 +56,7 @@ def sample(
         if following := _with_enough_oriented(attempt, runs, number):
             attempt = following
             continue
-        values, statistics = _kept(runs, draws)
+        values, statistics = kept(runs, draws)
         if following := _with_finer_rules(attempt, values):
             attempt = following
             continue
@@ -87,12 +70,10 @@ def sample(
 
 def _with_enough_oriented(attempt: Attempt, runs: list[Run], number: int) -> Attempt | None:
     """Dropping the draws beyond the wall leaves an exact chain on the oriented side, but a shorter one."""
-    least = min(run["oriented"].mean() for run in runs)
-    if least * attempt.thin >= 1:
+    factor = stiffening(runs, attempt.thin, number)
+    if factor is None:
         return None
-    if number > MOST_REORIENTATIONS:
-        raise LCMError(UNORIENTED)
-    target = attempt.target if least >= 0.5 else replace(attempt.target, stiffness=8 * attempt.target.stiffness)
+    target = attempt.target if factor == 1 else replace(attempt.target, stiffness=factor * attempt.target.stiffness)
     return replace(attempt, target=target, thin=max(attempt.thin, 2))
 
 
@@ -114,12 +95,10 @@ def _with_narrow_pools(attempt: Attempt, values: np.ndarray, plain: Settings) ->
 
 
 def _with_more_care(attempt: Attempt, check: Check, plain: Settings, number: int) -> Attempt:
-    """Smaller steps, far smaller after divergences; and a longer run if the chains mixed poorly."""
-    accept = 1 - (1 - attempt.settings.target_accept) / (1.5 if check.details["smooth"] else 4)
+    accept, thin = more_care(check, attempt.settings.target_accept, attempt.thin)
     # A mass matrix fitted to one bend of a curved posterior misleads elsewhere, so later runs keep it diagonal.
     low_rank = plain.low_rank and number == 1
     settings = Settings(max(plain.tune, LONG_TUNE), plain.draws, accept, low_rank)
-    thin = attempt.thin if check.details["mixed"] else 3 * attempt.thin
     return replace(attempt, launch=Launch(attempt.launch.modes), settings=settings, thin=thin)
 
 
@@ -156,12 +135,3 @@ def _rivals(design: Design, modes: Modes) -> np.ndarray:
         if abs(values[at] - values[distinct]).max(1).min() > 0.2:
             distinct.append(at)
     return modes.x[distinct]
-
-
-def _kept(runs: list[Run], draws: int) -> tuple[np.ndarray, dict[str, np.ndarray]]:
-    """The values and statistics of evenly spaced oriented draws."""
-    oriented = [np.flatnonzero(run["oriented"]) for run in runs]
-    kept = [places[:: len(places) // draws][:draws] for places in oriented]
-    found = {name: np.stack([run[name][k] for run, k in zip(runs, kept, strict=True)]) for name in runs[0]}
-    del found["oriented"]
-    return found.pop("values"), found

@@ -10,14 +10,11 @@ from bayeslcm.inference import maps, posterior_kernels
 from bayeslcm.likelihood import numeric
 from bayeslcm.likelihood.tape import Recorded, Tape
 from bayeslcm.model.design import Design
+from bayeslcm.model.orientation import STIFFNESS, wall
+from bayeslcm.model.pooling import BEND, centred
 from bayeslcm.model.space import Element
 from bayeslcm.priors.prior import Pooled, Prior
 from bayeslcm.priors.shapes import SHAPES, Beta
-
-STIFFNESS = 40.0  # of the wall that turns chains back from the mirror image of the labels
-CENTRED_FROM = 60  # cases behind a pooled element; with fewer, it samples better as a standard normal
-BEND = 1.0  # of the coordinates in a pool that has outliers
-WIDE_POOL = 0.4  # the sd from which that holds; the cases needed grow with the precision of a narrower pool
 
 
 class Coordinate(NamedTuple):
@@ -69,7 +66,7 @@ class Target:
 
     @cached_property
     def recording(self) -> Recorded:
-        """The log-likelihood. With the labels the wrong way round it falls away smoothly: a cliff would diverge."""
+        """The log-likelihood. With the labels the wrong way round it falls away."""
         design, tape = self.design, Tape(len(self.design.space.elements))
         structure, values = design.structure, design.space.split(tape.inputs)
         rates = structure.rates(tape, values)
@@ -78,8 +75,7 @@ class Target:
             total += (design.size * tape.log(rates.share)).sum()
         if not design.needs_orientation:
             return total
-        beyond = tape.minimum(structure.orientation(tape, rates, design.size), 0.0) * self.stiffness
-        return total - (beyond * beyond).sum()
+        return total + wall(tape, structure.orientation(tape, rates, design.size), self.stiffness)
 
     @cached_property
     def places(self) -> np.ndarray:
@@ -105,8 +101,7 @@ class Target:
         if self.bayesian and isinstance(prior, Prior):
             return _with_prior(prior)
         if self.bayesian and isinstance(prior, Pooled) and element.pool:
-            width = 1 if self.typical is None else min(1, self.typical[element.pool.sd] / WIDE_POOL)
-            kind = maps.Centred if self._cases[at] * width**2 >= CENTRED_FROM else maps.Standardised
+            kind = maps.Centred if self._centred[at] else maps.Standardised
             bend = BEND if prior.outliers else 0
             return Coordinate(kind, maps.NO_SHAPE, element.support, (*element.pool, prior.outliers, bend))
         lower, upper = element.support
@@ -114,12 +109,8 @@ class Target:
         return Coordinate(folded, maps.NO_SHAPE, element.support, ())
 
     @cached_property
-    def _cases(self) -> np.ndarray:
-        """Roughly how many cases inform each element."""
-        design, layout = self.design, self.design.layout
-        by_dim = {"population": np.bincount(layout.population, design.size), "classifier": layout.results / 3}
-        evenly = [np.full(len(block.labels), design.size.sum() / len(block.labels)) for block in design.space.blocks]
-        return np.concatenate([by_dim.get(b.dim, even) for b, even in zip(design.space.blocks, evenly, strict=True)])
+    def _centred(self) -> np.ndarray:
+        return centred(self.design, self.typical)
 
     @property
     def spreads(self) -> np.ndarray:

@@ -57,6 +57,9 @@ class Backend(Protocol):
     def stack(self, tensors: Sequence[Tensor], /, axis: int) -> Tensor:
         """After broadcasting them."""
 
+    def least(self, tensor: Tensor, axis: int, /) -> Tensor:
+        """`min`, for use where elements can tie: PyTensor's own would count the gradient once for each."""
+
     def segment_sum(self, values: Tensor, segment: np.ndarray, segments: int, /) -> Tensor:
         """Sum the last axis by `segment`, which ascends and skips none."""
 

@@ -51,6 +51,9 @@ class Cells:
         return (count * self.log_probability(xp)).sum()
 
     def evaluate(self) -> Evaluation:
-        negative, positive = (self.index.sum(numeric, self.joint[..., u]) for u in (0, 1))
+        return self.evaluate_in(numeric)
+
+    def evaluate_in(self, xp: Backend) -> Evaluation:
+        negative, positive = (self.index.sum(xp, self.joint[..., u]) for u in (0, 1))
         with np.errstate(divide="ignore", invalid="ignore"):
-            return Evaluation(np.log(negative + positive), (positive / (negative + positive))[..., None])
+            return Evaluation(xp.log(negative + positive), (positive / (negative + positive))[..., None])

@@ -11,8 +11,8 @@ LONGEST_ORDINARY = 20  # results in a row; a longer one can be that improbable a
 
 
 class Evaluation(NamedTuple):
-    log_probability: np.ndarray  # of the row given its group, by (draw, row)
-    positive: np.ndarray  # P(U = 1 | row), by (draw, row, wave)
+    log_probability: Tensor  # of the row given its group, by (draw, row)
+    positive: Tensor  # P(U = 1 | row), by (draw, row, wave)
 
 
 class Form(Protocol):
@@ -25,7 +25,10 @@ class Form(Protocol):
         """`count @ log_probability`, on a tape. A compiled kernel makes this special case much faster."""
 
     def evaluate(self) -> Evaluation:
-        """For many draws in NumPy."""
+        """For many draws in NumPy, by a compiled kernel."""
+
+    def evaluate_in(self, xp: Backend) -> Evaluation:
+        """The same in plain operations, on NumPy arrays or PyTensor variables."""
 
 
 def possible(log_probability: np.ndarray, results: np.ndarray) -> np.ndarray:

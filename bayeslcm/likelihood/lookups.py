@@ -22,6 +22,7 @@ import numpy as np
 
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.likelihood.backend import FLOOR, Backend, Tensor
+from bayeslcm.likelihood.buckets import Buckets
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,22 +48,11 @@ class Lookups:
         """With more lines at the end of the table, and entries that may read them."""
         return replace(self, entries=entries, owner=np.concatenate([self.owner, owners]))
 
-    def log_products(self, xp: Backend, table: Tensor, bucket: np.ndarray, buckets: int) -> Tensor:
+    def log_products(self, xp: Backend, table: Tensor, buckets: Buckets) -> Tensor:
         """The log of the product of the look-ups in each bucket, by (bucket, component).
 
-        `table` is (group or 1, line, component), and `bucket` assigns each entry to one, such as its row.
+        `table` is (group or 1, line, component), and `buckets` assigns each entry's `code` to one, such as its row.
         """
-        outcomes = xp.stack([1 - table, table], axis=-2)
-        logs = xp.log(outcomes.reshape((*table.shape[:-3], -1, table.shape[-1])) + FLOOR)
-        padded = xp.concatenate([xp.zeros_like(logs[..., :1, :]), logs], axis=-2)
-        return padded[..., _side_by_side(1 + self.code, bucket, buckets), :].sum(-2)
-
-
-def _side_by_side(values: np.ndarray, bucket: np.ndarray, buckets: int) -> np.ndarray:
-    """A line for each bucket, holding its values and then zeros."""
-    order = np.argsort(bucket, kind="stable")
-    sizes = np.bincount(bucket, minlength=buckets)
-    place = np.arange(len(order)) - np.repeat(sizes.cumsum() - sizes, sizes)
-    matrix = np.zeros((buckets, sizes.max(initial=1)), np.int64)
-    matrix[bucket[order], place] = values[order]
-    return matrix
+        codes = 2 * self.lines * (1 + int(self.table_group.max(initial=0)))
+        outcomes = xp.stack([1 - table, table], axis=-2).reshape((*table.shape[:-3], -1, table.shape[-1]))
+        return buckets.sum(xp, xp.log(xp.maximum(outcomes[..., :codes, :], FLOOR)), codes)

@@ -9,6 +9,7 @@ from functools import cached_property
 import numpy as np
 
 from bayeslcm.likelihood.backend import FLOOR, Backend, Tensor, log_sum_exp
+from bayeslcm.likelihood.buckets import Buckets
 from bayeslcm.likelihood.form import Evaluation
 from bayeslcm.likelihood.lookups import Lookups
 from bayeslcm.likelihood.products import Products
@@ -24,6 +25,10 @@ class MixtureIndex:
     def products(self) -> Products:
         return Products.of(self.lookups)
 
+    @cached_property
+    def by_row(self) -> Buckets:
+        return Buckets(self.lookups.code, self.lookups.entries.row, len(self.lookups.entries))
+
 
 @dataclass(frozen=True, eq=False)
 class Mixture:
@@ -35,8 +40,8 @@ class Mixture:
     def log_joint(self, xp: Backend) -> Tensor:
         """log P(row, component | group), by (row, component)."""
         lookups = self.index.lookups
-        given_component = lookups.log_products(xp, self.table, lookups.entries.row, len(lookups.entries))
-        return xp.log(self.weight + FLOOR)[..., lookups.group, :] + given_component
+        given_component = lookups.log_products(xp, self.table, self.index.by_row)
+        return xp.log(xp.maximum(self.weight, FLOOR))[..., lookups.group, :] + given_component
 
     def log_probability(self, xp: Backend) -> Tensor:
         return log_sum_exp(xp, self.log_joint(xp))
@@ -57,3 +62,9 @@ class Mixture:
         bind = kernel(kernels.evaluate(shape), f"{shape}")
         bind(self.weight, self.table, 1.0 * self.positive, *self.index.products, log_probability, positive)()
         return Evaluation(log_probability, positive[..., None])
+
+    def evaluate_in(self, xp: Backend) -> Evaluation:
+        log_joint = self.log_joint(xp)
+        log_probability = log_sum_exp(xp, log_joint)
+        given_row = xp.exp(log_joint - log_probability[..., None])
+        return Evaluation(log_probability, xp.minimum((given_row * self.positive).sum(-1, keepdims=True), 1.0))

@@ -5,13 +5,13 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import concatenate, exp, log, maximum, minimum, ones_like, sqrt, where, zeros_like
 from scipy import special
-from scipy.special import expit
+from scipy.special import expit, ndtr
 
 from bayeslcm.likelihood.backend import FAR
 
 __all__ = [
-    "concatenate", "dot", "exp", "expit", "log", "logit", "maximum", "minimum", "ndtr", "ndtri", "ones_like",
-    "segment_sum", "sqrt", "stack", "where", "zeros_like",
+    "concatenate", "dot", "exp", "expit", "least", "log", "logit", "maximum", "minimum", "ndtr", "ndtri",
+    "ones_like", "segment_sum", "sqrt", "stack", "where", "zeros_like",
 ]  # fmt: skip
 
 
@@ -30,10 +30,8 @@ def stack(arrays: Sequence[np.ndarray], axis: int) -> np.ndarray:
     return np.moveaxis(joined.transpose(0, *1 + np.argsort(order)), 0, axis)
 
 
-def ndtr(x: np.ndarray) -> np.ndarray:
-    from bayeslcm.likelihood.normal import cdf
-
-    return cdf(x)
+def least(array: np.ndarray, axis: int) -> np.ndarray:
+    return array.min(axis)
 
 
 def ndtri(p: np.ndarray) -> np.ndarray:

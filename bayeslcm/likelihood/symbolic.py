@@ -9,8 +9,8 @@ from pytensor.tensor import concatenate, exp, expit, log, maximum, minimum, ones
 from bayeslcm.likelihood.backend import FAR, Tensor
 
 __all__ = [
-    "concatenate", "dot", "exp", "expit", "log", "logit", "maximum", "minimum", "ndtr", "ndtri", "ones_like",
-    "segment_sum", "sqrt", "stack", "where", "zeros_like",
+    "concatenate", "dot", "exp", "expit", "least", "log", "logit", "maximum", "minimum", "ndtr", "ndtri",
+    "ones_like", "segment_sum", "sqrt", "stack", "where", "zeros_like",
 ]  # fmt: skip
 
 dot = pt.matmul
@@ -18,6 +18,11 @@ dot = pt.matmul
 
 def stack(tensors: Sequence[Tensor], axis: int) -> Tensor:
     return pt.stack(pt.broadcast_arrays(*tensors), axis)
+
+
+def least(tensor: Tensor, axis: int) -> Tensor:
+    is_least = pt.eq(tensor, tensor.min(axis, keepdims=True))
+    return where(is_least, tensor, 0).sum(axis) / is_least.sum(axis)
 
 
 def ndtr(x: Tensor) -> Tensor:

@@ -104,6 +104,9 @@ class Tape:
     def maximum(self, a: Any, b: Any) -> Recorded:
         return -self.minimum(-a, -b)
 
+    def least(self, tensor: Recorded, axis: int) -> Recorded:
+        return tensor.min(axis)
+
     def dot(self, a: Any, b: Any) -> Recorded:
         if not isinstance(b, Recorded) and b.ndim == 2:
             matrix = np.array([self.places(b)[0, 0], b.shape[1]])

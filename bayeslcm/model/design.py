@@ -41,21 +41,32 @@ class Design:
         names = _columns_needed(model, data)
         data = replace(data, columns=covariate_frame(data.columns, names, data.count > 0))
         layout = arrange(data, model.population, crossed=model.variant.models_covariates)
-        return cls._assembled(model, data, Cases.collapse(data, layout, bool(model.gold)), {}, defaults or {})
+        cases = Cases.collapse(data, layout, bool(model.gold))
+        return cls._assembled(model, data, cases, {}, defaults or {}, compiled=True)
 
     @classmethod
     def _assembled(
-        cls, model: Description, data: Ratings, cases: Cases, terms: Mapping[str, Terms], defaults: Defaults
+        cls,
+        model: Description,
+        data: Ratings,
+        cases: Cases,
+        terms: Mapping[str, Terms],
+        defaults: Defaults,
+        compiled: bool,
     ) -> "Design":
         slopes, terms = fit_slopes(model, cases.layout, cases.size, terms)
         structure = assemble(model, cases.layout, slopes)
         space = Space.resolve(structure.blocks, model.priors, defaults)
-        evaluator = Evaluator(structure, space, cases.rows, len(cases.layout.groups))
+        evaluator = Evaluator(structure, space, cases.rows, len(cases.layout.groups), compiled)
         return cls(model, data, cases, evaluator, terms, defaults)
 
     def with_model(self, model: Description) -> "Design":
         """With other priors, or a finer numerical rule."""
-        return self._assembled(model, self.data, self.cases, self.terms, self.defaults)
+        return self._assembled(model, self.data, self.cases, self.terms, self.defaults, self.evaluator.compiled)
+
+    def uncompiled(self) -> "Design":
+        """Evaluated by NumPy and SciPy alone."""
+        return replace(self, evaluator=replace(self.evaluator, compiled=False))
 
     def with_counts(self, count: np.ndarray) -> "Design":
         """With another count for each input row."""
@@ -69,7 +80,7 @@ class Design:
         cases = Cases.collapse(data, layout, bool(self.model.gold))
         if (cases.row_of < 0).any():
             raise LCMError(f"The fit never saw the covariates {data.columns.iloc[cases.row_of.argmin()].to_dict()}.")
-        return self._assembled(self.model, data, cases, self.terms, self.defaults)
+        return self._assembled(self.model, data, cases, self.terms, self.defaults, self.evaluator.compiled)
 
     def for_frame(self, frame: pd.DataFrame, count: np.ndarray) -> "Design":
         """`for_cases` without any results."""

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 
 from bayeslcm.interrupt import in_parallel
-from bayeslcm.likelihood import numeric
+from bayeslcm.likelihood import accelerated, numeric
+from bayeslcm.likelihood.backend import Backend
 from bayeslcm.likelihood.form import Evaluation
 from bayeslcm.likelihood.rows import Rows
 from bayeslcm.model.space import Space
@@ -25,6 +26,11 @@ class Evaluator:
     space: Space
     rows: Rows
     groups: int
+    compiled: bool  # or else it uses only NumPy and SciPy, which is slower but works anywhere
+
+    @property
+    def _xp(self) -> Backend:
+        return accelerated if self.compiled else numeric
 
     @cached_property
     def index(self) -> object:
@@ -32,13 +38,19 @@ class Evaluator:
 
     @cached_property
     def _form_numbers(self) -> int:
-        return self.structure.form_numbers(self.space.split(self.space.starts(np.random.default_rng(0), 1)))
+        """Roughly how many numbers it takes to evaluate one draw."""
+        in_form = self.structure.form_numbers(self.space.split(self.space.starts(np.random.default_rng(0), 1)))
+        if self.compiled:
+            return in_form
+        components = max(2, 2 * in_form // self.structure.numbers)
+        steps = 1 + int(self.structure.waves.steps[-1])
+        return in_form + components * (len(self.rows.patterns.result) + len(self.rows) * steps)
 
     def on(self, rows: Rows) -> "Evaluator":
         """For other rows, and without the groups that they leave out where those are most of the work."""
         used, place = np.unique(rows.group, return_inverse=True)
         if self.groups > 2 * len(used) + FEW_GROUPS and (narrowed := self.structure.for_groups(used)):
-            return Evaluator(narrowed, self.space, replace(rows, group=place), len(used))
+            return Evaluator(narrowed, self.space, replace(rows, group=place), len(used), self.compiled)
         return replace(self, rows=rows)
 
     def chunks(self, values: np.ndarray, per_draw: int = 0) -> Iterator[np.ndarray]:
@@ -47,14 +59,15 @@ class Evaluator:
         return (values[at : at + step] for at in range(0, len(values), step))
 
     def rates(self, values: np.ndarray) -> Rates:
-        rates = self.structure.rates(numeric, self.space.split(values))
+        rates = self.structure.rates(self._xp, self.space.split(values))
         return rates._replace(prevalence=np.ascontiguousarray(rates.prevalence))  # indexing leaves it transposed
 
     def evaluate(self, values: np.ndarray) -> Evaluation:
         index = self.index
 
         def evaluate_chunk(chunk: np.ndarray) -> Evaluation:
-            return self.structure.form(numeric, self.space.split(chunk), self.rates(chunk), index).evaluate()
+            form = self.structure.form(self._xp, self.space.split(chunk), self.rates(chunk), index)
+            return form.evaluate() if self.compiled else form.evaluate_in(numeric)
 
         chunks = list(self.chunks(values, self._form_numbers)) if len(values) > 1 else [values]
         pieces = in_parallel(evaluate_chunk, chunks)

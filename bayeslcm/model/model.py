@@ -1,7 +1,7 @@
 """The public `Model`."""
 
 import tomllib
-from typing import Any
+from typing import TYPE_CHECKING
 
 import pandas as pd
 
@@ -9,6 +9,11 @@ from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError
 from bayeslcm.model.description import Description
 from bayeslcm.model.design import Design
+from bayeslcm.model.in_pymc.quadrature import for_pymc
+
+if TYPE_CHECKING:
+    import pymc as pm
+    from pytensor.tensor import TensorVariable
 
 
 class Model(Description):
@@ -34,11 +39,21 @@ class Model(Description):
         A response type of your own, for all classifiers or by name. By default each has a sensitivity and specificity.
     """
 
-    def to_pymc(self, data: Ratings) -> Any:
-        """An ordinary `pm.Model` that exposes `alpha`, `beta` and `prevalence`, with the class summed out."""
-        from bayeslcm.model.pymc_model import build
+    def to_pymc(self, data: Ratings) -> "pm.Model":
+        """An ordinary `pm.Model`: named parameters, and each case's observed `results`, its class summed out."""
+        from bayeslcm.model.in_pymc.building import build
 
-        return build(Design.bind(self, data))
+        return build(for_pymc(Design.bind(self, data)))
+
+    def class_probability(self, data: Ratings) -> "TensorVariable":
+        """Inside `with model.to_pymc(data):`, each case's probability of the positive class given its results.
+
+        It is by case, and in a panel by (case, wave). As the weight of a `pm.Mixture`, it adds an outcome that depends
+        on the latent class.
+        """
+        from bayeslcm.model.in_pymc.building import class_probability
+
+        return class_probability(for_pymc(Design.bind(self, data)))
 
     def prior_table(self, data: Ratings) -> pd.DataFrame:
         """Every parameter's prior, marked default or given."""

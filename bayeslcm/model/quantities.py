@@ -1,6 +1,6 @@
 """From parameter values to what is reported: marginal rates, Spencer's A and B, and each variant's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,8 +12,9 @@ from bayeslcm.interrupt import in_parallel
 from bayeslcm.likelihood import numeric
 from bayeslcm.likelihood.backend import Tensor, Values
 from bayeslcm.model.design import Design
+from bayeslcm.model.space import Element
+from bayeslcm.parts.parameters import Block
 from bayeslcm.parts.part import Quantity
-from bayeslcm.parts.responses import RATES
 from bayeslcm.parts.structure import Rates
 
 BY_CLASSIFIER = ("alpha", "beta", "sensitivity", "specificity", "A", "B", "least_youden")
@@ -72,26 +73,41 @@ def margins_by(design: Design, values: np.ndarray, level: np.ndarray, seed: int 
     return {name: np.concatenate([piece[name] for piece in pieces]) for name in pieces[0]}
 
 
-def reported(xp: Any, design: Design, values: Tensor, rates: Rates, weight: Tensor) -> dict[str, Quantity]:
-    """Everything that a posterior holds."""
-    layout, space, by_block = design.layout, design.space, design.space.split(values)
+def derived(xp: Any, design: Design, by_block: Values, rates: Rates, weight: Tensor) -> dict[str, Quantity]:
+    """What a posterior holds besides the parameters. A and B are left out where no error rate varies: they are 0."""
+    layout = design.layout
     found = {
         name: Quantity({"classifier": layout.classifiers} if name in BY_CLASSIFIER else {}, value)
         for name, value in margins(xp, rates, weight, design.rates_vary).items()
+        if design.rates_vary or name not in ("A", "B")
     }
     if layout.population_columns:
         total = xp.segment_sum(weight, layout.population, len(layout.populations))
         positive = xp.segment_sum(weight * rates.prevalence, layout.population, len(layout.populations))
         found["population_prevalence"] = Quantity({"population": layout.populations}, positive / total)
-    for block in space.blocks:
-        if block.name not in ("prevalence", *RATES):  # those names hold the marginal values
-            value = by_block[block.name]
-            found[block.name] = (
-                Quantity({}, value[..., 0]) if block.single else Quantity({block.dim: block.labels}, value)
-            )
-    for at in range(space.size, len(space.elements)):
-        found[space.names[at].replace("/", " ")] = Quantity({}, values[..., at])
     return found | design.structure.report(xp, by_block, design.size)
+
+
+def reported(xp: Any, design: Design, values: Tensor, rates: Rates, weight: Tensor) -> dict[str, Quantity]:
+    """Everything that a posterior holds."""
+    space, by_block = design.space, design.space.split(values)
+    found = derived(xp, design, by_block, rates, weight)
+    for block in space.blocks:
+        if block.name not in found:  # the names of the prevalence and the rates hold their marginal values
+            value = by_block[block.name]
+            found[block.name] = Quantity(coords_of(block), value[..., 0] if block.single else value)
+    for at in range(space.size, len(space.elements)):
+        found[pool_name(space.elements[at])] = Quantity({}, values[..., at])
+    return found
+
+
+def coords_of(block: Block) -> dict[str, Sequence[str]]:
+    return {} if block.single else {block.dim: block.labels}
+
+
+def pool_name(element: Element) -> str:
+    """Of a pool's mean or sd. A tree's names cannot hold a slash."""
+    return element.name.replace("/", " ")
 
 
 def coordinates(design: Design) -> dict[str, tuple[str, list[str]]]:

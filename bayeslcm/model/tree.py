@@ -37,6 +37,8 @@ class Fitted:
                 "A result of fit_ml has its own table, predict and entropy methods."
             )
         design = described(idata.attrs, _read_data(idata["constant_data"]))
+        if idata.attrs.get("sampler") == "pymc":
+            design = design.uncompiled()
         values = idata["parameters"]["value"].transpose(*DRAWS, "parameter")
         if list(values["parameter"].to_numpy()) != design.space.names:  # names, not positions, are the format
             values = values.sel(parameter=design.space.names)

@@ -1,28 +1,31 @@
-"""The compile cache: one checksummed file of object code for each compiled function.
+"""The compile cache: one file of object code for each compiled function.
 
-Numba's own cache cannot hold the generated entry points, and does not recover from a damaged file.
+Numba's own cache cannot hold the generated entry points, and does not recover from a damaged file. A file here is
+run as machine code, so it is loaded only if nobody else could have written it, and its checksum, which covers its
+key, shows that it is whole and is the function that was asked for. Any other file is compiled again.
 """
 
 import hashlib
 import os
+import stat
 import sys
 import threading
+import warnings
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
 
-import llvmlite.binding as llvm
-import numba
 import platformdirs
-from numba.core.registry import cpu_target
-from numba.core.runtime import rtsys
 
-from bayeslcm.errors import LCMError
+from bayeslcm.errors import LCMError, starting_compiled_code
 from bayeslcm.files import atomic
+from bayeslcm.native import object_code
+from bayeslcm.native.object_code import CFunc, Loaded
 
-_loaded: dict[str, tuple[int, Any]] = {}  # the address, and the object that owns its memory
+CHECKSUM_BYTES = hashlib.sha256().digest_size
+
+_loaded: dict[str, Loaded] = {}
 _lock = threading.RLock()
 
 
@@ -40,38 +43,65 @@ def source_digest(*paths: str) -> str:
 def platform() -> str:
     """Identifies what all compiled functions rest on."""
     own = source_digest(*sorted(map(str, Path(__file__).parent.glob("*.py"))))
-    return repr((own, sys.version, numba.__version__, cpu_target.target_context.codegen().magic_tuple()))
+    return repr((own, sys.version, object_code.compiler()))
 
 
-def address(key: str, build: Callable[[], Any]) -> int:
+def address(key: str, build: Callable[[], CFunc]) -> int:
     """The address of the C function that `build` compiles, from memory or disk where possible."""
     with _lock:
         if key not in _loaded:
-            path = directory() / f"{hashlib.sha256((key + platform()).encode()).hexdigest()[:32]}.bin"
-            _loaded[key] = _load(path) or _store(path, build())
-        return _loaded[key][0]
+            with starting_compiled_code():
+                _loaded[key] = _load_or_build(key, build)
+        return _loaded[key].address
 
 
-def _store(path: Path, function: Any) -> tuple[int, Any]:
-    library = function._library
-    if not library.has_dynamic_globals:  # addresses in this process mean nothing to the next
-        body = function.native_name.encode() + b"\n" + library._get_compiled_object()
+def _load_or_build(key: str, build: Callable[[], CFunc]) -> Loaded:
+    path = directory() / f"{hashlib.sha256((key + platform()).encode()).hexdigest()[:32]}.bin"
+    usable = _usable(path.parent)
+    if usable and (loaded := _load(path)):
+        return loaded
+    function = build()
+    if usable and (dumped := object_code.dump(function)):
         with suppress(LCMError), atomic(path) as temporary:  # a read-only cache only costs time
-            temporary.write_bytes(hashlib.sha256(body).digest() + body)
-    return function.address, function
+            temporary.touch(0o644)
+            temporary.write_bytes(_checksum(path, dumped) + dumped)
+    return object_code.in_memory(function)
 
 
-def _load(path: Path) -> tuple[int, Any] | None:
+def _checksum(path: Path, dumped: bytes) -> bytes:
+    """The file's name stands for its key."""
+    return hashlib.sha256(path.name.encode() + dumped).digest()
+
+
+def _private(status: os.stat_result, writers: int) -> bool:
+    """Whether it belongs to this user or to root, and those `writers` lack permission. Windows has neither notion."""
+    if sys.platform == "win32":
+        return True
+    return status.st_uid in (os.geteuid(), 0) and not status.st_mode & writers
+
+
+def _usable(folder: Path) -> bool:
+    """Its group may write to it, as many systems arrange: each file's own owner is checked too."""
     try:
-        content = path.read_bytes()
+        folder.mkdir(0o700, parents=True, exist_ok=True)
+        private = _private(folder.stat(), stat.S_IWOTH)
+    except OSError:
+        return False
+    if not private:
+        warnings.warn(
+            f"Other users can write to {folder}, so compiled code is not kept there and every start is slow. "
+            "Set BAYESLCM_CACHE_DIR to a folder of your own.",
+            stacklevel=1,
+        )
+    return private
+
+
+def _load(path: Path) -> Loaded | None:
+    try:
+        with path.open("rb") as file:
+            if not _private(os.fstat(file.fileno()), stat.S_IWGRP | stat.S_IWOTH):
+                return None
+            checksum, dumped = file.read(CHECKSUM_BYTES), file.read()
     except OSError:
         return None
-    if hashlib.sha256(content[32:]).digest() != content[:32]:
-        return None
-    name, code = content[32:].split(b"\n", 1)
-    rtsys.initialize(cpu_target.target_context)  # registers the runtime symbols that the code calls
-    machine = llvm.Target.from_default_triple().create_target_machine(jit=True)
-    engine = llvm.create_mcjit_compiler(llvm.parse_assembly(""), machine)
-    engine.add_object_file(llvm.ObjectFileRef.from_data(code))
-    engine.finalize_object()
-    return engine.get_function_address(name.decode()), engine
+    return object_code.load(dumped) if checksum == _checksum(path, dumped) else None

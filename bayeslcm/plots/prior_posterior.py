@@ -4,12 +4,12 @@ import numpy as np
 import xarray as xr
 from matplotlib.figure import Figure
 
+from bayeslcm.model.orientation import oriented_prior
 from bayeslcm.model.quantities import flattened
 from bayeslcm.model.quantities import quantities as reported
 from bayeslcm.model.tree import DRAWS, Fitted
 from bayeslcm.plots.canvas import BLUE, INK, axis_labels, finish, grid, styled
 from bayeslcm.plots.selection import Names, chosen, in_words
-from bayeslcm.studies.prior_draws import oriented_prior
 from bayeslcm.studies.sensitivity import FOLLOWED
 
 PRIOR_DRAWS = 8000

@@ -93,6 +93,11 @@ class Prior:
             raise LCMError(f"The prior {self} has practically no probability in that range. Widen or move it.")
         return beyond
 
+    @property
+    def mass(self) -> float:
+        """The share of its shape's probability that lies between its ends."""
+        return float(np.ptp(self._cut))
+
     def cdf(self, value: np.ndarray) -> np.ndarray:
         beyond = self.shape.tail(np.clip(value, *self.ends), self._in_upper_tail)
         return (beyond - self._cut[0]) / (self._cut[1] - self._cut[0])
@@ -104,7 +109,7 @@ class Prior:
         lower, upper = self.ends
         with np.errstate(all="ignore"):
             height = self.shape.log_density(np.asarray(value), *self.shape.numbers())[0]
-        normaliser = self.shape.log_normaliser() + np.log(np.ptp(self._cut))
+        normaliser = self.shape.log_normaliser() + np.log(self.mass)
         return np.where((lower <= value) & (value <= upper) & ~np.isnan(height), height - normaliser, -INF)
 
     @cached_property

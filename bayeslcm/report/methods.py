@@ -119,8 +119,13 @@ def _sampling(contents: Contents) -> str:
     draws = f"{several(sizes['chain'], 'chain')} of {sizes['draw']:,} draws"
     how = f"We kept {draws} from an external run of the model in PyMC"
     if "runs" in attrs:  # only `fit` records its runs
+        used = versions(contents)
+        program = f"nutpie {used.get('nutpie', '')}"
+        if attrs.get("sampler") == "pymc":
+            nuts = json.loads(attrs["sampling"]).get("nuts_sampler", "pymc")
+            program = f"PyMC {used['pymc']}" if nuts == "pymc" else f"{nuts}, through PyMC {used['pymc']}"
         how = (
-            f"We sampled the posterior with the No-U-Turn sampler of nutpie {versions(contents).get('nutpie', '')}, "
+            f"We sampled the posterior with the No-U-Turn sampler of {program}, "
             f"keeping {draws} after tuning (seed {attrs['random_seed']})"
         )
     return f"{how}, and report medians with {interval_label(contents.ci_prob, contents.ci_kind)} credible intervals."

@@ -11,10 +11,10 @@ from scipy.special import bdtr, bdtrc
 from bayeslcm.errors import require_whole
 from bayeslcm.inference.sampling import sample
 from bayeslcm.model.model import Model
+from bayeslcm.model.orientation import oriented_prior
 from bayeslcm.model.tree import thinned
 from bayeslcm.results import Check
 from bayeslcm.seeds import as_seed
-from bayeslcm.studies.prior_draws import oriented_prior
 from bayeslcm.studies.replicates import tracked
 from bayeslcm.studies.runner import Result, run, stacked
 from bayeslcm.studies.truth import Population, Truth

@@ -8,24 +8,14 @@ import xarray as xr
 
 from bayeslcm.data.patterns import Patterns
 from bayeslcm.data.ratings import Ratings
-from bayeslcm.errors import LCMError, require_whole
-from bayeslcm.likelihood import numeric
+from bayeslcm.errors import require_whole
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
+from bayeslcm.model.orientation import oriented_prior
 from bayeslcm.model.quantities import quantities
 from bayeslcm.model.strata import Strata
 from bayeslcm.model.tree import DRAWS
 from bayeslcm.seeds import as_seed
-
-
-def oriented_prior(design: Design, rng: np.random.Generator, number: int) -> np.ndarray:
-    kept = []
-    for _ in range(200):
-        values = design.space.draw(rng, max(number, 50))
-        kept += list(values[design.oriented(values)])
-        if len(kept) >= number:
-            return design.space.canonical(numeric, np.array(kept[:number]))
-    raise LCMError("These priors make the classifiers worse than chance on average. State them as accuracies.")
 
 
 def prior_predictive(model: Model, data: Ratings, *, draws: int = 1000, random_seed: Any = None) -> xr.DataTree:

@@ -12,15 +12,14 @@ import xarray as xr
 
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.identifiability import Identification
-from bayeslcm.inference.sampling import sample
 from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
+from bayeslcm.model.orientation import oriented_prior
 from bayeslcm.model.quantities import flattened, quantities
 from bayeslcm.model.tree import DRAWS, Fitted, marked
 from bayeslcm.priors.prior import Prior
 from bayeslcm.results import Table, interval_label, tails
 from bayeslcm.seeds import as_seed
-from bayeslcm.studies.prior_draws import oriented_prior
 from bayeslcm.studies.runner import Result, run
 from bayeslcm.studies.scenarios import Scenario, applied, from_grid, standard
 from bayeslcm.theory.basis import Basis
@@ -86,6 +85,8 @@ def summarised(posterior: xr.Dataset, link: Link | None, ci_prob: float, method:
 
 
 def refit(design: Design, link: Link | None, ci_prob: float, seed: Sequence[int], method: str = "refit") -> Result:
+    from bayeslcm.inference.sampling import sample  # compiled, which a report that imports this file is not
+
     done = sample(design, np.random.default_rng(seed))
     posterior = quantities(done.design, done.values, DRAWS, seed[0])
     return summarised(posterior, link, ci_prob, method if done.convergence.passed else f"{method}, not converged")

@@ -94,7 +94,7 @@ class Covariance(Dependence):
         pulls = _pulls(xp, p, self._unshrunk(xp, values, p, clusters), clusters)
         pull = pulls.sum(-2)
         if clusters.overlapping:
-            pull = pull * _shrinkage(pulls)[..., None, :]
+            pull = pull * _shrinkage(xp, pulls)[..., None, :]
         logs = xp.log(xp.concatenate([1 - p, p, xp.ones_like(p[..., :1, :])], axis=-2) + GUARD)
         if_independent = xp.exp(logs[..., clusters.outcomes, :].sum(-2))
         cells = if_independent * xp.maximum(1 + pull, 0)
@@ -165,10 +165,10 @@ def _pulls(xp: Backend, p: Tensor, covariance: Tensor, clusters: Clusters) -> Te
     return by_slot * z[..., clusters.first_outcome] * z[..., clusters.second_outcome]
 
 
-def _shrinkage(pulls: Tensor) -> Tensor:
+def _shrinkage(xp: Backend, pulls: Tensor) -> Tensor:
     """By (cluster, class). Maps the box of each pair's own range onto the jointly feasible set, along rays."""
-    return (pulls.min(-2).min(-2) - GUARD) / (pulls.sum(-2).min(-2) - GUARD)
+    return (xp.least(xp.least(pulls, -2), -2) - GUARD) / (xp.least(pulls.sum(-2), -2) - GUARD)
 
 
 def _shrinkage_by_term(xp: Backend, p: Tensor, covariance: Tensor, clusters: Clusters) -> Tensor:
-    return merged(_shrinkage(_pulls(xp, p, covariance, clusters)))[..., clusters.home]
+    return merged(_shrinkage(xp, _pulls(xp, p, covariance, clusters)))[..., clusters.home]

@@ -1,8 +1,6 @@
-import arviz as az
 import numpy as np
 import pandas as pd
 import preliz as pz
-import pymc as pm
 import pytest
 
 import bayeslcm as lcm
@@ -55,44 +53,6 @@ def test_the_compiled_prior_is_prelizs(prior, herds):
     numeric = (density(x[1] + 1e-6) - density(x[1] - 1e-6)) / 2e-6
     density(x[1])
     assert density.gradient[0] == pytest.approx(numeric, rel=1e-5, abs=1e-5)
-
-
-def test_to_pymc_samples_the_posterior_that_fit_does(herds):
-    priors = {
-        "sensitivity": {"test1": pz.Truncated(pz.Beta(5, 2), 0.5, 1), "test3": pz.Uniform(0.4, 1)},
-        "specificity": {"test2": 0.9},
-    }
-    model = lcm.Model(population="herd", covariates={"sensitivity": {"test1": "x"}}, priors=priors)
-    with model.to_pymc(herds):
-        theirs = pm.sample(random_seed=1, progressbar=False, chains=2)
-    ours = lcm.fit(model, herds, random_seed=1)
-    for name in ("alpha", "beta", "prevalence", "population_prevalence", "sensitivity_slope", "prevalence_sd"):
-        mean, sd = (getattr(ours.posterior[name], how)(("chain", "draw")) for how in ("mean", "std"))
-        assert (abs(theirs.posterior[name].mean(("chain", "draw")) - mean) <= 0.2 * sd + 1e-9).all()
-    for table in (lcm.error_rates, lcm.invalidity):
-        np.testing.assert_allclose(*(table(idata).select_dtypes("number") for idata in (theirs, ours)), atol=0.04)
-    assert len(lcm.invalidity(lcm.attach(theirs, model, herds), by="herd")) == 6 * 4 * 2
-    assert az.summary(ours, var_names=["alpha"]).shape[0] == 4
-
-
-@pytest.mark.parametrize(
-    "variant",
-    [
-        lcm.RandomEffects("free"), lcm.FiniteMixture(), lcm.Markov(order=2), lcm.LogLinear(["test1:test2"]),
-        lcm.Covariance([("test1", "test2"), ("test2", "test3")]),
-    ],
-    ids=lambda variant: type(variant).__name__,
-)  # fmt: skip
-def test_every_variant_is_a_pymc_model_of_the_same_likelihood(variant, herds):
-    model = lcm.Model(variant, population="herd")
-    pymc_model = model.to_pymc(herds)
-    outputs = pymc_model.replace_rvs_by_values([pymc_model[name] for name in ("parameters", "likelihood", "alpha")])
-    compiled = pymc_model.compile_fn([*outputs, pymc_model.dlogp()], inputs=pymc_model.value_vars, mode="FAST_COMPILE")
-    rng = np.random.default_rng(0)
-    point = {name: x + rng.normal(0, 0.1, x.shape) for name, x in pymc_model.initial_point().items()}
-    values, total, alpha, gradient = compiled(point)
-    assert total == pytest.approx(Design.bind(model, herds).log_likelihood(values[None])[0], abs=1e-5)
-    assert alpha.shape == (4,) and np.isfinite(gradient).all()
 
 
 def test_prior_table_marks_defaults_and_pools_from_five_populations(herds):

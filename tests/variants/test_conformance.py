@@ -7,14 +7,21 @@ from itertools import product
 import numpy as np
 import pandas as pd
 import preliz as pz
+import pytensor
+import pytensor.tensor as pt
 import pytest
+from pytensor.compile.mode import Mode
 from scipy import stats
+from scipy.special import logit
 
 import bayeslcm as lcm
 from bayeslcm.data.patterns import Patterns
-from bayeslcm.inference.target import Density, Target
+from bayeslcm.inference.diagnostics import diagnose
+from bayeslcm.inference.target import Density, Likelihood, Target
 from bayeslcm.likelihood.rows import Rows, binary_patterns
 from bayeslcm.model.design import Design
+from bayeslcm.model.in_pymc.naming import variables
+from bayeslcm.model.in_pymc.quadrature import for_pymc
 from bayeslcm.model.quantities import flattened, quantities
 from bayeslcm.parts.part import Variant
 
@@ -162,10 +169,8 @@ def test_specifications_round_trip(variant):
     assert model != composed(variant)
 
 
-@pytest.mark.parametrize("name", [name for name in VARIANTS if name not in ("free", "second_order")])
-def test_simulated_parameters_are_recovered(name):
-    variant = replace(VARIANTS[name], nodes=16) if isinstance(VARIANTS[name], lcm.RandomEffects) else VARIANTS[name]
-    model, parameters = composed(variant), {}
+def truth_of(model):
+    parameters = {}
     space = Design.bind(model, noise()).space
     chosen = {
         "sensitivity": 0.85,
@@ -176,7 +181,14 @@ def test_simulated_parameters_are_recovered(name):
     }
     for key, values in space.split(space.starts(np.random.default_rng(8), 1)[0]).items():
         parameters[key] = chosen.get(key, values)
-    truth = lcm.Truth(model, parameters, classifiers=NAMES, cases=CASES)
+    return lcm.Truth(model, parameters, classifiers=NAMES, cases=CASES)
+
+
+@pytest.mark.parametrize("name", [name for name in VARIANTS if name not in ("free", "second_order")])
+def test_simulated_parameters_are_recovered(name):
+    variant = replace(VARIANTS[name], nodes=16) if isinstance(VARIANTS[name], lcm.RandomEffects) else VARIANTS[name]
+    model = composed(variant)
+    truth = truth_of(model)
     frame = lcm.simulate(truth, n=12_000, random_seed=9)
     frame[NAMES] = frame[NAMES].mask(np.random.default_rng(10).random((12_000, 5)) < 0.05)
     idata = lcm.fit(model, lcm.read_ratings(frame), draws=400, random_seed=11)
@@ -184,3 +196,138 @@ def test_simulated_parameters_are_recovered(name):
     assert (abs(drawn.mean(("chain", "draw")) - true) <= 4 * drawn.std(("chain", "draw")) + 1e-6).all()
     assert idata.posterior["alpha"].std(("chain", "draw")).max() < 0.05
     assert (lcm.invalidity(idata, by="site")["invalidity_lower"] < 0).all()
+
+
+def _field(gold=None, repeats=False):
+    """Long data from twelve raters, each of whom sees few of the cases."""
+    rng = np.random.default_rng(12)
+    item = np.repeat(np.arange(150), 3)
+    rater = rng.integers(12, size=450) if repeats else rng.random((150, 12)).argsort(1)[:, :3].ravel()
+    true = (rng.random(150) < 0.4)[item]
+    frame = pd.DataFrame(
+        {"item": item, "rater": [f"r{j}" for j in rater], "label": 1 * (true ^ (rng.random(450) < 0.12))}
+    )
+    frame["truth"] = np.where(item < 50, true, np.nan)
+    return lcm.read_ratings(
+        frame if gold else frame.drop(columns="truth"), item="item", rater="rater", label="label", gold=gold
+    )
+
+
+MIXED_PRIORS = {
+    "sensitivity": {"a": pz.Truncated(pz.Beta(5, 2), 0.5, 1), "b": 0.9, "c": pz.Uniform(0.4, 1), "d": lcm.Pooled()},
+    "specificity": {"a": 1, "b": pz.LogitNormal(1, 0.5), "c": pz.Triangular(0.3, 0.8, 1)},
+    "prevalence": lcm.Pooled(outliers=0),
+    "loading": {"negative": pz.Gamma(3, 4), "positive": pz.HalfStudentT(3, 1)},
+}
+UNEVEN = lcm.Markov(waves=dict(zip(NAMES, [(1, "p"), (1, "q"), (2, "p"), (5, "p"), (5, "q")], strict=True)))
+BOTH_PATHS = {
+    **{name: lambda variant=variant: (lcm.Model(variant), noise()) for name, variant in VARIANTS.items()},
+    **{f"composed_{name}": lambda variant=variant: (composed(variant), noise()) for name, variant in VARIANTS.items()},
+    "mixed_priors": lambda: (lcm.Model(lcm.RandomEffects(), population="site", priors=MIXED_PRIORS), noise()),
+    "unseen_steps": lambda: (lcm.Model(UNEVEN), noise()),
+    "pooled_repeats": lambda: (lcm.Model(), _field(repeats=True)),
+    "gold_indicator": lambda: (lcm.Model(gold="indicator"), _field("truth")),
+    "gold_latent": lambda: (lcm.Model(gold="latent"), _field("truth")),
+}
+
+
+@pytest.mark.parametrize("name", BOTH_PATHS)
+def test_numpy_alone_evaluates_as_the_compiled_kernels_do(name):
+    design = Design.bind(*BOTH_PATHS[name]())
+    values = design.space.starts(np.random.default_rng(13), 3)
+    for plain, compiled in zip(design.uncompiled().evaluate(values), design.evaluate(values), strict=True):
+        np.testing.assert_allclose(plain, compiled, atol=1e-6)
+
+
+def log_prior(space, values):
+    """By SciPy and the priors' own densities, which neither sampler uses."""
+    total = 0.0
+    for at in space.free:
+        prior, value, pool = space.elements[at].prior, values[at], space.elements[at].pool
+        if pool is None:
+            total += prior.logpdf(value)
+        else:
+            ordinary = stats.norm.pdf(logit(value), logit(values[pool.mean]), values[pool.sd]) / value / (1 - value)
+            total += np.log((1 - prior.outliers) * ordinary + prior.outliers)
+    return total
+
+
+def jacobian(function, x):
+    return np.array([(function(x + step) - function(x - step)) / 2e-6 for step in 1e-6 * np.eye(len(x))])
+
+
+@pytest.mark.parametrize("name", BOTH_PATHS)
+def test_pymc_has_the_compiled_log_density_and_gradient(name):
+    """The two paths have their own coordinates, so both are taken to the parameters' values."""
+    model, data = BOTH_PATHS[name]()
+    design, pymc_model = for_pymc(Design.bind(model, data)), model.to_pymc(data)
+    space, named = design.space, variables(design)
+    reported = [variable for variable in pymc_model.deterministics if variable.name != "wave_of_classifier"]
+    outputs = pymc_model.replace_rvs_by_values([*(pymc_model[variable.name] for variable in named), *reported])
+    density = pymc_model.logp(jacobian=False)
+    slope = pt.concatenate([part.ravel() for part in pt.grad(density, pymc_model.value_vars)])
+    quickly = {"mode": Mode("py", None), "on_unused_input": "ignore"}
+    heights = pytensor.function(
+        pymc_model.value_vars, [density, slope, pymc_model.logp(), *outputs[len(named) :]], **quickly
+    )
+    parameters = pytensor.function(pymc_model.value_vars, outputs[: len(named)], **quickly)
+    with pytensor.config.change_flags(mode="FAST_COMPILE"):
+        start = pymc_model.initial_point()
+    shapes = [start[variable.name].shape for variable in pymc_model.value_vars]
+
+    def point(x):
+        parts = np.split(x, np.cumsum([int(np.prod(shape)) for shape in shapes])[:-1])
+        return [part.reshape(shape) for part, shape in zip(parts, shapes, strict=True)]
+
+    def values_at(x):
+        values = np.empty(len(space.elements))
+        for variable, value in zip(named, parameters(*point(x)), strict=True):
+            values[variable.places] = value
+        return values
+
+    x = np.concatenate([start[variable.name].ravel() for variable in pymc_model.value_vars])
+    x += np.random.default_rng(14).normal(0, 0.2, len(x))
+    values, by_x = values_at(x), jacobian(values_at, x)
+    height, gradient, with_jacobian, *derived = heights(*point(x))
+
+    target = Target(design)
+    likelihood, by_value = Likelihood(target)(values)
+    assert height == pytest.approx(likelihood + log_prior(space, values), rel=1e-7)
+    assert with_jacobian - height == pytest.approx(np.linalg.slogdet(by_x[:, space.free])[1], abs=1e-5)
+    prior_slope = jacobian(lambda at: log_prior(space, at), values)
+    np.testing.assert_allclose(gradient, by_x @ (by_value + prior_slope), rtol=1e-4, atol=1e-4)
+
+    def compiled_values(z):
+        return target.constrain(z[None])[0, space.free]
+
+    def compiled_height(at):
+        z = target.unconstrain(at[None])[0]
+        return Density(target)(z) - np.linalg.slogdet(jacobian(compiled_values, z))[1]
+
+    other = x + np.random.default_rng(15).normal(0, 0.2, len(x))
+    rise = heights(*point(other))[0] - height  # the compiled density has no normalising constants
+    assert rise == pytest.approx(compiled_height(values_at(other)) - compiled_height(values), abs=1e-4)
+
+    expected = quantities(design, values[None], ("draw",))
+    assert {*expected.data_vars} <= {*pymc_model.named_vars}
+    for variable, value in zip(reported, derived, strict=True):
+        if variable.name in expected:
+            np.testing.assert_allclose(value, expected[variable.name][0], atol=1e-7, err_msg=variable.name)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("name", VARIANTS)
+def test_both_samplers_agree(name):
+    variant = replace(VARIANTS[name], nodes=16) if isinstance(VARIANTS[name], lcm.RandomEffects) else VARIANTS[name]
+    model = lcm.Model(variant, population="site")
+    data = lcm.read_ratings(lcm.simulate(truth_of(model), n=3000, random_seed=16), classifiers=NAMES)
+    common = {"random_seed": 17, "progressbar": False, "allow_unidentified": True}
+    fits = [
+        lcm.fit(model, data, **common),
+        lcm.fit(model, data, sampler="pymc", nuts_sampler="nutpie", tune=400, draws=500, retries=0, **common),
+    ]
+    ours, theirs = (flattened(idata.posterior.dataset, ("chain", "draw")).to_numpy() for idata in fits)
+    error = np.sqrt(sum(part.var((0, 1)) / diagnose(part)["ess_bulk"] for part in (ours, theirs)))
+    assert (abs(ours.mean((0, 1)) - theirs.mean((0, 1))) < 4.5 * error).all()
+    assert (error < 0.15 * ours.std((0, 1))).all()  # or agreeing would say little
+    np.testing.assert_allclose(theirs.std((0, 1)), ours.std((0, 1)), rtol=0.3)

@@ -9,7 +9,7 @@ from scipy import integrate
 from scipy.special import expit, ndtr
 
 import bayeslcm as lcm
-from bayeslcm.likelihood import numeric
+from bayeslcm.likelihood import accelerated
 from bayeslcm.likelihood.rows import Rows, binary_patterns
 
 
@@ -22,7 +22,7 @@ def cells(truth):
 
 def test_the_normal_table_matches_scipy():
     x = np.random.default_rng(0).uniform(-9.9, 9.9, 10_000)
-    np.testing.assert_allclose(numeric.ndtr(x), ndtr(x), rtol=2e-7)
+    np.testing.assert_allclose(accelerated.ndtr(x), ndtr(x), rtol=2e-7)
 
 
 def test_t4_random_effects_are_the_papers_probit_model():
