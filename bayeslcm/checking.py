@@ -56,7 +56,7 @@ def run_checks(
         agreement(strata, replicates, values, rng),
         *shared_errors(design, estimate, at_estimate),
     ]
-    errors = identification.standard_errors(at_estimate)[0] if at_estimate else []
+    errors = identification.standard_errors(at_estimate)[0] if at_estimate else np.zeros(0)
     conflict = prior_conflict(design.space, values, dict(zip(identification.places.tolist(), errors, strict=False)))
     return Checks(
         [

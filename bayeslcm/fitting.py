@@ -23,7 +23,7 @@ from bayeslcm.model.in_pymc.naming import OTHER_MODEL, read_values
 from bayeslcm.model.in_pymc.observations import Observations
 from bayeslcm.model.in_pymc.quadrature import fine_enough, for_pymc
 from bayeslcm.model.model import Model
-from bayeslcm.model.tree import Fitted, as_tree, record_checks, sample_note
+from bayeslcm.model.tree import Fitted, as_tree, record_checks, sample_note, spacing_note
 from bayeslcm.parts.responses import RATES
 from bayeslcm.results import Check
 from bayeslcm.seeds import as_seed
@@ -138,7 +138,7 @@ def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any 
 
 def _finish(tree: xr.DataTree, fitted: Fitted, identification: Identification, mixed: Check | None = None) -> None:
     design, data = fitted.design, fitted.design.data
-    remarks = [sample_note(data), *data.notes]
+    remarks = [sample_note(data), *data.notes, *spacing_note(design)]
     names, patterns = np.array(data.classifiers, object), design.result_rows.patterns
     for result, remark in ((1, "Never positive"), (0, "Never negative")):
         cases = np.bincount(

@@ -17,7 +17,7 @@ from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import flattened, quantities
-from bayeslcm.model.tree import Fitted, sample_note
+from bayeslcm.model.tree import Fitted, sample_note, spacing_note
 from bayeslcm.results import Table, table
 from bayeslcm.seeds import as_seed
 from bayeslcm.summary.prediction import design_for, latent_table
@@ -102,7 +102,7 @@ def fit_ml(
     saturated, cells = identification.strata.perfect_fit
     free, height = len(space.estimated) - identification.deficiency, best.log_likelihood
     at_best = int(np.count_nonzero(best.modes.height > height - 1e-3))
-    notes = [sample_note(data)]
+    notes = [sample_note(data), *spacing_note(design)]
     if identification.deficiency:
         notes.append(f"Not identified: other values of {', '.join(identification.open)} fit equally well.")
     if reason := why_untestable(identification):

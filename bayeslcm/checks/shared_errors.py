@@ -16,6 +16,7 @@ from bayeslcm.results import Check
 from bayeslcm.variants import Independent
 
 LEVEL = 0.02  # over the three directions together
+CASES_EACH = 30  # for each parameter, where the rows seen stand for the information; fewer give false alarms
 LEAST_LEFT = 1e-4  # the share of a direction's variance that the model's own parameters must leave unexplained
 
 
@@ -24,6 +25,8 @@ def shared_errors(design: Design, estimate: np.ndarray, at_estimate: WeightedSco
     if at_estimate is None or not isinstance(design.variant, Independent):
         return []
     rows, weight, scores = at_estimate
+    if np.array_equal(weight, rows.count) and weight.sum() < CASES_EACH * scores.shape[1]:
+        return [Check("shared_errors", "skipped", "There are too few cases for each parameter.")]
     by_class = _effect_scores(design, estimate, rows)
     directions = np.column_stack([by_class, by_class.sum(1)])
 

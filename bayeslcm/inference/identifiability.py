@@ -186,7 +186,7 @@ class Identification:
         if self.enumerable and (tables := self.strata.tables):
             scores, chance = self.scores(values, tables.cells)
             return WeightedScores(tables.cells, tables.size[tables.table] * tables.chances(chance), scores)
-        seen, most = self.strata.seen, max(INFORMATION_ROWS, 30 * len(self.places))
+        seen, most = self.strata.seen, max(INFORMATION_ROWS, 40 * len(self.places))
         if len(seen) > most:
             rng = np.random.default_rng(0)
             count = rng.binomial(seen.count.astype(np.int64), most / seen.count.sum())

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from bayeslcm.inference import maps
-from bayeslcm.inference.maps import MAP, MAPS, NO_SHAPE, NUMBERS, PLACE, SHAPE, bent, logistic, pool_of
+from bayeslcm.inference.maps import MAP, MAPS, NO_SHAPE, NUMBERS, PLACE, SHAPE, bent, pool_of
 from bayeslcm.native.calls import call, inline, jit, kernel, switch
 from bayeslcm.priors import shapes
 
@@ -30,26 +30,26 @@ def _constrain(x: np.ndarray, rows: np.ndarray, values: np.ndarray, slope: np.nd
 
 @inline
 def _pool_density(
-    x: float, pull: float, row: np.ndarray, values: np.ndarray, d_values: np.ndarray
+    x: float, flat: float, pull: float, row: np.ndarray, values: np.ndarray, d_values: np.ndarray
 ) -> tuple[float, float]:
-    """A member's log density given its pool, and the whole slope by its coordinate. `pull` is the rest's by its logit.
+    """A member's log density given its pool, and the whole slope by its coordinate. Adds to the pool's `d_values`.
 
-    The logit is normal, or for an outlier logistic, which is flat on the probability. Adds to the pool's `d_values`.
+    The member's logit is normal, or for an outlier has the density `flat`, which is flat on the probability. `pull`
+    is the slope of all other terms by that logit.
     """
-    (centre, sd), standardised, outliers = pool_of(row, values), row[MAP] == STANDARDISED, row[NUMBERS + 2]
-    bend = row[NUMBERS + 3]
-    z, stretch = bent(x, bend) if standardised else ((x - centre) / sd, 1.0)
-    score = centre + sd * z
-    height, ordinary = -z * z / 2 - math.log(sd), 1.0
+    standardised, outliers, bend = row[MAP] == STANDARDISED, row[NUMBERS + 2], row[NUMBERS + 3]
+    sd = values[int(row[NUMBERS + 1])]
+    z, stretch = bent(x, bend) if standardised else ((x - pool_of(row, values)[0]) / sd, 1 / sd)  # and dz / dx
     if outliers > 0:
-        share, flat, _ = logistic(score)
-        normal = (1 - outliers) / math.sqrt(2 * math.pi) * math.exp(height)
-        height, ordinary = math.log(normal + outliers * flat), normal / (normal + outliers * flat)
-        pull += (1 - ordinary) * (1 - 2 * share)
+        normal = (1 - outliers) / math.sqrt(2 * math.pi) * math.exp(-z * z / 2)
+        either = normal + outliers * flat * sd
+        height, ordinary = math.log(either * stretch), normal / either
+        pull += (1 - ordinary) * (1 - 2 * values[int(row[PLACE])])
+    else:
+        height, ordinary = math.log(stretch) - z * z / 2, 1.0
     by_centre, by_sd = ordinary * z / sd, ordinary * (z * z - 1) / sd
     pull -= by_centre
     if standardised:
-        height += math.log(sd * stretch)
         by_centre, by_sd = by_centre + pull, by_sd + pull * z + 1 / sd
         pull = pull * sd * stretch + bend * bend * z / stretch
     mean = values[int(row[NUMBERS])]
@@ -76,7 +76,7 @@ def log_density(
             d_values[at] += pull
         pull = d_values[at] * slope[i]
         if row[MAP] == CENTRED or row[MAP] == STANDARDISED:
-            term, pull = _pool_density(x[i], pull, row, values, d_values)
+            term, pull = _pool_density(x[i], slope[i], pull, row, values, d_values)
             total += term
         gradient[i] += pull
     return total

@@ -67,6 +67,9 @@ class Description:
             raise LCMError("responses takes a Response, or a dictionary of them by classifier.")
         if isinstance(self.responses, Mapping):
             object.__setattr__(self, "responses", MappingProxyType({label(k): v for k, v in self.responses.items()}))
+        for parameter in (own for response in self._kinds_of_response for own in response.parameters()):
+            if parameter.dim != "classifier" and (parameter.dim or parameter.scale):
+                raise LCMError(f"{parameter.name!r} must have the dim 'classifier', or be one number without a scale.")
         names = [parameter.name for parameter in self.parameters]
         if shared := {name for name in names if names.count(name) > 1}:
             raise LCMError(f"Two parts of the model have a parameter {listing(sorted(shared))}. Rename one.")
@@ -99,6 +102,12 @@ class Description:
         """The range of every parameter that takes a prior."""
         slopes = {f"{name}_slope": REAL for name in self.covariates}
         return {parameter.name: parameter.constraint for parameter in self.parameters} | slopes
+
+    @property
+    def assumptions(self) -> list[str]:
+        """The variant's, and those of any responses of the user's own."""
+        responses = [response for response in self._kinds_of_response if response != Binary()]
+        return [part.assumption for part in (self.variant, *responses)]
 
     def _prior(self, name: str, prior: object) -> Belief:
         return within(read_prior(prior), *self.supports[name], name)
@@ -159,7 +168,7 @@ class Description:
         return f"Model({', '.join(arguments)})"
 
     def _repr_html_(self) -> str:
-        parts = self._parts() | {"assumes": self.variant.assumption}
+        parts = self._parts() | {"assumes": " ".join(self.assumptions)}
         cell = '<td style="text-align:left">'
         rows = "".join(f"<tr><th>{name}</th>{cell}{html.escape(text)}</td></tr>" for name, text in parts.items())
         return f"<table><caption>Latent class model</caption>{rows}</table>"

@@ -103,6 +103,15 @@ def sample_note(data: Ratings) -> str:
     return f"{data.cases:,} cases; classifiers {listing(data.classifiers)}."
 
 
+def spacing_note(design: Design) -> list[str]:
+    """One sentence if a panel's waves are unevenly spaced."""
+    waves = design.structure.waves
+    if (np.diff(waves.steps) == 1).all():
+        return []
+    steps = ", ".join(map(str, waves.steps[:12])) + " and so on" * (len(waves.steps) > 12)
+    return [f"The waves {listing(waves.labels)} are at steps {steps} of the chain, and a transition is one step."]
+
+
 def notes(idata: Any) -> list[str]:
     """What every table from this fit must say."""
     marks = {"fail": "FAILED CHECK", "warn": "Caution"}

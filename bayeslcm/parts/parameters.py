@@ -6,9 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeslcm.errors import LCMError
 from bayeslcm.likelihood.backend import Backend, Tensor
 from bayeslcm.parts.layout import CLASSES, Layout
-from bayeslcm.priors.prior import FLAT, Belief, Pooled
+from bayeslcm.priors.prior import FLAT, Belief, Pooled, as_prior, within
 
 POOL_POPULATIONS_FROM = 5
 POOL_CLASSIFIERS_FROM = 10
@@ -59,6 +60,13 @@ class Parameter:
     prior: Belief = FLAT  # the default
     start: tuple[float, float] = (0.1, 0.9)  # the range that searches start from
     scale: Logit | Probit | None = None  # with one, the parameter takes a formula in `covariates`
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "prior", within(as_prior(self.prior), *self.constraint, self.name))
+        if self.constraint != PROBABILITY and self.prior is FLAT:
+            raise LCMError(f"The parameter {self.name!r} is not a probability, so give it a default prior.")
+        if self.scale and self.constraint != PROBABILITY:
+            raise LCMError(f"Only a probability takes covariates, so leave the scale of {self.name!r} out.")
 
     def block(self, layout: Layout) -> "Block":
         """With an element for each label of its `dim`. Many similar probabilities are pooled by default."""

@@ -5,6 +5,8 @@ import re
 from collections.abc import Mapping
 
 from bayeslcm.model.design import Design
+from bayeslcm.model.tree import spacing_note
+from bayeslcm.parts.parameters import LOGIT
 from bayeslcm.report import prose
 from bayeslcm.report.contents import Contents
 from bayeslcm.report.findings import check_names, scenarios, several
@@ -30,7 +32,8 @@ def assumptions(design: Design) -> list[str]:
         + " at each wave" * design.variant.panel
         + "."
     ]
-    sentences.append(" ".join([design.variant.assumption, *prose.variant_settings(design.variant)]))
+    sentences.append(" ".join([*model.assumptions, *prose.variant_settings(design.variant)]))
+    sentences += spacing_note(design)
     if model.population:
         shared = (
             "Populations differ in error rates only through the model's terms"
@@ -41,10 +44,11 @@ def assumptions(design: Design) -> list[str]:
             f"Each of the {len(design.layout.populations)} populations, defined by {prose.series(model.population)}, "
             f"has its own prevalence. {shared}."
         )
+    logits = {parameter.name for parameter in model.parameters if parameter.scale is LOGIT}
     for name, part in model.covariates.items():
         for owner, formula in part.items() if isinstance(part, Mapping) else [(None, part)]:
             whose = "" if owner is None else f" of {owner}"
-            scale = "logit" if name == "prevalence" else "probit"
+            scale = "logit" if name in logits else "probit"
             sentences.append(f"The {name}{whose} depends on {prose.formula(formula)}, on the {scale} scale.")
     if (design.data.summary()["missing"] > 0).any():
         sentences.append("Missing results are missing at random, and incomplete cases are kept.")
