@@ -53,7 +53,7 @@ def test_a_grid_over_priors_and_links(example_fit):
 @pytest.mark.parametrize("scenario", [{"loading": 1}, {"sensitivity": {"heaf": 0.9}}, {"link": 0.1}])
 def test_an_unknown_parameter_is_refused_before_sampling(scenario, example_fit, monkeypatch):
     idata = example_fit("hearing")
-    monkeypatch.setattr("bayeslcm.studies.sensitivity.sample", None)
+    monkeypatch.setattr("bayeslcm.inference.sampling.sample", None)
     with pytest.raises(lcm.LCMError):
         lcm.prior_sensitivity(idata, {"fine": {"prevalence": 0.5}, "bad": scenario})
 
