@@ -19,6 +19,7 @@ from bayeslcm.model.in_pymc.parameters import Parameters, add_dims
 from bayeslcm.model.quantities import derived
 
 COMPLEMENTS = {"alpha": "specificity", "beta": "sensitivity"}
+NARROW_POOL = 0.2  # the sd to choose coordinates for: pm.sample does not try again, and a funnel is the worse risk
 
 
 def build(design: Design) -> pm.Model:
@@ -26,7 +27,7 @@ def build(design: Design) -> pm.Model:
     _require_short_chain(design)
     observations = Observations.of(design)
     with pm.Model() as model:
-        Parameters(design).declare()
+        Parameters(design, typical=np.full(len(design.space.elements), NARROW_POOL)).declare()
         _declare_results(design, observations)
         _declare_derived(design)
     return model
