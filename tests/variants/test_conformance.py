@@ -177,7 +177,7 @@ def truth_of(model):
         "specificity": 0.9,
         "loading": 0.7,
         "prevalence": [0.25, 0.6],
-        "transition": [0.15, 0.8] * 2,
+        "transition": [0.15, 0.8] * (sum(element.block == "transition" for element in space.elements) // 2),
     }
     for key, values in space.split(space.starts(np.random.default_rng(8), 1)[0]).items():
         parameters[key] = chosen.get(key, values)
@@ -319,14 +319,18 @@ def test_pymc_has_the_compiled_log_density_and_gradient(name):
 @pytest.mark.parametrize("name", VARIANTS)
 def test_both_samplers_agree(name):
     variant = replace(VARIANTS[name], nodes=16) if isinstance(VARIANTS[name], lcm.RandomEffects) else VARIANTS[name]
-    model = lcm.Model(variant, population="site")
+    unidentified = name == "second_order"  # each wave has rates of its own, and one indicator
+    priors = {"sensitivity": pz.Beta(85, 15), "specificity": pz.Beta(90, 10)} if unidentified else None
+    model = lcm.Model(variant, population="site", priors=priors)
     data = lcm.read_ratings(lcm.simulate(truth_of(model), n=3000, random_seed=16), classifiers=NAMES)
-    common = {"random_seed": 17, "progressbar": False, "allow_unidentified": True}
+    common = {"random_seed": 17, "progressbar": False}
     fits = [
         lcm.fit(model, data, **common),
         lcm.fit(model, data, sampler="pymc", nuts_sampler="nutpie", tune=400, draws=500, retries=0, **common),
     ]
     ours, theirs = (flattened(idata.posterior.dataset, ("chain", "draw")).to_numpy() for idata in fits)
+    varies = ours.std((0, 1)) > 0  # a log-linear model's terms can make an A or a B zero
+    ours, theirs = ours[..., varies], theirs[..., varies]
     error = np.sqrt(sum(part.var((0, 1)) / diagnose(part)["ess_bulk"] for part in (ours, theirs)))
     assert (abs(ours.mean((0, 1)) - theirs.mean((0, 1))) < 4.5 * error).all()
     assert (error < 0.15 * ours.std((0, 1))).all()  # or agreeing would say little
