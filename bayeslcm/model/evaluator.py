@@ -84,4 +84,4 @@ class Evaluator:
 
     def simulate(self, draw: np.ndarray, rng: np.random.Generator) -> Simulated:
         """One case for each row, from one vector of values."""
-        return self.structure.simulate(self.space.split(draw[None]), self.rows, rng)
+        return self.structure.simulate(self._xp, self.space.split(draw[None]), self.rows, rng)

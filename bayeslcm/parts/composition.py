@@ -150,8 +150,8 @@ class Composition[ClassIndex]:
     def orientation(self, xp: Backend, rates: Rates, size: np.ndarray) -> Tensor:
         return self.classes.orientation(xp, rates.youden(xp, size, self.rates_vary), self.layout)
 
-    def simulate(self, values: Values, rows: Rows, rng: np.random.Generator) -> Simulated:
-        factors, patterns = self._factors(numeric, values, self.rates(numeric, values)), rows.patterns
+    def simulate(self, xp: Backend, values: Values, rows: Rows, rng: np.random.Generator) -> Simulated:
+        factors, patterns = self._factors(xp, values, self.rates(xp, values)), rows.patterns
         latent, component = self.classes.draw(values, factors, rows, rng, self.layout)
         table, table_group = (
             np.ascontiguousarray(factors.table[0]),

@@ -81,8 +81,8 @@ class Structure[Index](Protocol):
     def orientation(self, xp: Backend, rates: Rates, size: np.ndarray) -> Tensor:
         """Margins that must all be positive for the labels to be the right way round."""
 
-    def simulate(self, values: Values, rows: Rows, rng: np.random.Generator) -> Simulated:
-        """One case for each row, with a new result for each of its entries, under the first draw of `values`."""
+    def simulate(self, xp: Backend, values: Values, rows: Rows, rng: np.random.Generator) -> Simulated:
+        """One case for each row, with a new result for each entry, under the first draw of `values`. In NumPy."""
 
     def report(self, xp: Backend, values: Values, size: np.ndarray) -> dict[str, Quantity]:
         """Derived quantities for the posterior."""

@@ -13,7 +13,6 @@ import pandas as pd
 
 from bayeslcm import limits
 from bayeslcm.errors import LCMError, listing
-from bayeslcm.likelihood import numeric
 from bayeslcm.likelihood.backend import Backend, Tensor, Values
 from bayeslcm.likelihood.cells import CellIndex, Cells
 from bayeslcm.likelihood.rows import Rows, binary_patterns, choose
@@ -199,8 +198,8 @@ class CellModel:
     def orientation(self, xp: Backend, rates: Rates, size: np.ndarray) -> Tensor:
         return Static().orientation(xp, rates.youden(xp, size, vary=True), self.layout)
 
-    def simulate(self, values: Values, rows: Rows, rng: np.random.Generator) -> Simulated:
-        joint = self._joint(numeric, values, self.rates(numeric, values))[0]
+    def simulate(self, xp: Backend, values: Values, rows: Rows, rng: np.random.Generator) -> Simulated:
+        joint = self._joint(xp, values, self.rates(xp, values))[0]
         pattern, latent = np.divmod(choose(joint.reshape(len(joint), -1), rows.group, rng), len(CLASSES))
         bit = len(self.layout.classifiers) + (self.gold is not None) - 1 - rows.patterns.classifier
         return Simulated(latent[:, None].astype(np.int8), ((pattern[rows.patterns.row] >> bit) & 1).astype(np.int8))
