@@ -1,7 +1,6 @@
 """`fit_ml` and its result."""
 
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,7 +18,7 @@ from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import flattened, quantities
 from bayeslcm.model.tree import Fitted, sample_note, spacing_note
 from bayeslcm.results import Table, table
-from bayeslcm.seeds import as_seed
+from bayeslcm.seeds import Seed, as_seed
 from bayeslcm.summary.prediction import design_for, latent_table
 from bayeslcm.summary.separation import separation
 
@@ -74,7 +73,7 @@ class MaximumLikelihood:
 
 
 def fit_ml(
-    model: Model, data: Ratings, *, starts: int = 50, random_seed: Any = None, allow_unidentified: bool = False
+    model: Model, data: Ratings, *, starts: int = 50, random_seed: Seed = None, allow_unidentified: bool = False
 ) -> MaximumLikelihood:
     """Maximise the likelihood that `fit` uses, from random `starts`. Fixed values hold; other priors are ignored."""
     require_whole("starts", starts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any, TypedDict
 
 import pandas as pd
 import xarray as xr
@@ -12,7 +13,7 @@ from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError
 from bayeslcm.results import Table
 from bayeslcm.specification import Analysis
-from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.studies.refits import Sensitivity
 from bayeslcm.theory.basis import has_latent_class
 
 MOST_SHOWN_RESULTS = 50  # classifiers beside each prediction
@@ -22,6 +23,11 @@ MOST_SHOWN_RESULTS = 50  # classifiers beside each prediction
 class Outcome:
     tables: dict[str, Table] = field(default_factory=dict)  # by the name of their file
     studies: dict[str, Sensitivity] = field(default_factory=dict)  # likewise
+
+
+class _Interval(TypedDict):
+    ci_prob: float
+    ci_kind: str
 
 
 def work_out(idata: xr.DataTree, analysis: Analysis, new_cases: Ratings | None) -> Outcome:
@@ -40,7 +46,7 @@ def work_out(idata: xr.DataTree, analysis: Analysis, new_cases: Ratings | None) 
 
 def _latent_tables(idata: xr.DataTree, analysis: Analysis) -> dict[str, Table]:
     wanted, model, link = analysis.wanted, analysis.model, analysis.link
-    interval = {"ci_prob": wanted.ci_prob, "ci_kind": wanted.ci_kind}
+    interval = _Interval(ci_prob=wanted.ci_prob, ci_kind=wanted.ci_kind)
     tables = {"error_rates": lcm.error_rates(idata, by=wanted.by, **interval)}
     if model.population and not wanted.by:
         by_population = lcm.error_rates(idata, by=model.population, **interval)
@@ -59,7 +65,8 @@ def main_name(analysis: Analysis) -> str:
 
 
 def _rival_fits(idata: xr.DataTree, analysis: Analysis) -> Mapping[str, xr.DataTree]:
-    options, fits = analysis.options | {"random_seed": int(idata.attrs["random_seed"])}, {}
+    options: dict[str, Any] = analysis.options | {"random_seed": int(idata.attrs["random_seed"])}
+    fits = {}
     for name, model in analysis.rivals.items():
         try:
             fits[name] = lcm.fit(model, analysis.data, **options)
@@ -69,14 +76,16 @@ def _rival_fits(idata: xr.DataTree, analysis: Analysis) -> Mapping[str, xr.DataT
 
 
 def _studies(idata: xr.DataTree, analysis: Analysis) -> dict[str, Sensitivity]:
-    wanted, shared = analysis.wanted, {"link": analysis.link, "ci_prob": analysis.wanted.ci_prob}
+    wanted, link, ci_prob = analysis.wanted, analysis.link, analysis.wanted.ci_prob
     studies = {}
     if wanted.prior_sensitivity or analysis.scenarios:
-        studies["prior_sensitivity"] = lcm.prior_sensitivity(idata, analysis.scenarios or None, **shared)
+        studies["prior_sensitivity"] = lcm.prior_sensitivity(
+            idata, analysis.scenarios or None, link=link, ci_prob=ci_prob
+        )
     if wanted.dependence_sensitivity:
-        studies["dependence_sensitivity"] = lcm.dependence_sensitivity(idata, **shared)
+        studies["dependence_sensitivity"] = lcm.dependence_sensitivity(idata, link=link, ci_prob=ci_prob)
     for what in wanted.leave_out:
-        studies[f"leave_out_{what}"] = lcm.leave_out(idata, what, **shared)
+        studies[f"leave_out_{what}"] = lcm.leave_out(idata, what, link=link, ci_prob=ci_prob)
     return studies
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import product
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xarray as xr
@@ -127,14 +127,29 @@ def quantities(design: Design, values: np.ndarray, dims: tuple[str, ...], seed: 
     return xr.Dataset(variables, coords | coordinates(design))
 
 
+class Name(NamedTuple):
+    """Of one number in a posterior."""
+
+    variable: str
+    labels: dict[str, str]  # by dimension
+
+    def __str__(self) -> str:
+        return f"{self.variable}[{', '.join(self.labels.values())}]" if self.labels else self.variable
+
+
+def names_of(dataset: xr.Dataset, leading: tuple[str, ...] = ()) -> list[Name]:
+    """In the order of `flattened`."""
+    names = []
+    for name, variable in dataset.data_vars.items():
+        dims = [str(dim) for dim in variable.dims if dim not in leading]
+        combinations = product(*(dataset[dim].to_numpy().astype(str).tolist() for dim in dims))
+        names += [Name(str(name), dict(zip(dims, labels, strict=True))) for labels in combinations]
+    return names
+
+
 def flattened(dataset: xr.Dataset, leading: tuple[str, ...] = ()) -> xr.DataArray:
     """All elements along one dimension, `quantity`, with labels such as "sensitivity[pcr]"."""
-    names, columns = [], []
-    for name, variable in dataset.data_vars.items():
-        own = [dim for dim in variable.dims if dim not in leading]
-        labels = product(*(dataset[dim].to_numpy().astype(str) for dim in own))
-        names += [f"{name}[{', '.join(label)}]" if own else name for label in labels]
-        columns.append(
-            variable.variable.transpose(*leading, *own).to_numpy().reshape(*(dataset.sizes[d] for d in leading), -1)
-        )
-    return xr.DataArray(np.concatenate(columns, axis=-1), {"quantity": names}, (*leading, "quantity"))
+    shape = [dataset.sizes[dim] for dim in leading]
+    columns = [part.variable.transpose(*leading, ...).to_numpy().reshape(*shape, -1) for part in dataset.values()]
+    labels = [str(name) for name in names_of(dataset, leading)]
+    return xr.DataArray(np.concatenate(columns, axis=-1), {"quantity": labels}, (*leading, "quantity"))

@@ -18,6 +18,8 @@ from bayeslcm.model.layout import label
 from bayeslcm.model.quantities import quantities
 from bayeslcm.results import Check, Table, Verdict, table
 
+type Draws = xr.DataTree | xr.Dataset  # a fit, or draws of alpha, beta and prevalence from elsewhere
+
 DRAWS = ("chain", "draw")
 
 
@@ -30,7 +32,7 @@ class Fitted:
     seed: int
 
     @classmethod
-    def of(cls, idata: Any) -> "Fitted":
+    def of(cls, idata: Draws) -> "Fitted":
         if not is_fit(idata):
             raise LCMError(
                 "The first argument must be the result of fit or load. For draws from to_pymc, use attach. "
@@ -57,11 +59,11 @@ def thinned(values: np.ndarray, most: int) -> np.ndarray:
     return values[np.linspace(0, len(values) - 1, min(most, len(values))).astype(int)]
 
 
-def is_fit(idata: Any) -> bool:
+def is_fit(idata: Draws) -> bool:
     return isinstance(idata, xr.DataTree) and "bayeslcm_format" in idata.attrs
 
 
-def seed_of(idata: Any) -> int:
+def seed_of(idata: Draws) -> int:
     """What makes functions of a fit repeatable."""
     return int(idata.attrs["random_seed"]) if is_fit(idata) else 0
 
@@ -90,12 +92,12 @@ def record_checks(tree: xr.DataTree, checks: Iterable[Check]) -> None:
     tree.attrs["checks"] = json.dumps([check.record() for check in checks])
 
 
-def verdicts(idata: Any) -> list[Check]:
+def verdicts(idata: Draws) -> list[Check]:
     """The checks that `fit` ran, without their tables."""
     return [Check(**record) for record in json.loads(idata.attrs.get("checks", "[]"))] if is_fit(idata) else []
 
 
-def verdict_of(idata: Any) -> Verdict:
+def verdict_of(idata: Draws) -> Verdict:
     return Verdict.of(verdicts(idata))
 
 
@@ -112,14 +114,14 @@ def spacing_note(design: Design) -> list[str]:
     return [f"The waves {listing(waves.labels)} are at steps {steps} of the chain, and a transition is one step."]
 
 
-def notes(idata: Any) -> list[str]:
+def notes(idata: Draws) -> list[str]:
     """What every table from this fit must say."""
     marks = {"fail": "FAILED CHECK", "warn": "Caution"}
     raised = [f"{marks[c.status]} ({c.name}): {c.message}" for c in verdicts(idata) if c.status in marks]
     return raised + (json.loads(idata.attrs.get("remarks", "[]")) if is_fit(idata) else [])
 
 
-def marked(frame: pd.DataFrame, idata: Any, own_notes: Sequence[str] = ()) -> Table:
+def marked(frame: pd.DataFrame, idata: Draws, own_notes: Sequence[str] = ()) -> Table:
     """A table of results from this fit, with the fit's verdict and notes."""
     return table(frame, [*notes(idata), *own_notes], verdict_of(idata))
 

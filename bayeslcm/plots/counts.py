@@ -1,19 +1,19 @@
 """`plot_counts`."""
 
-from typing import Any
-
 import numpy as np
+import xarray as xr
 from matplotlib.figure import Figure
 
 from bayeslcm.plots.canvas import BLUE, INK, PALE, RED, finish, rows, styled
 from bayeslcm.plots.checked import drawn_check
 from bayeslcm.plots.selection import row_labels
+from bayeslcm.results import Check, Checks
 
 MOST_ROWS = 32
 
 
 @styled
-def plot_counts(idata: Any) -> Figure:
+def plot_counts(idata: xr.DataTree | Checks | Check) -> Figure:
     """Plot observed counts against those that the model expects.
 
     The counts are of patterns or, where that check is skipped, of cases by their number of positive results.

@@ -2,8 +2,10 @@
 
 from typing import Any
 
+import pandas as pd
 from matplotlib.figure import Figure
 
+from bayeslcm.model.tree import Draws
 from bayeslcm.plots.canvas import finish, intervals, rows, styled
 from bayeslcm.plots.selection import ACCURACIES, ERRORS, Names, by_error, row_labels, table_of
 from bayeslcm.summary.draws import By
@@ -12,7 +14,7 @@ from bayeslcm.summary.rates import error_rates
 
 @styled
 def plot_error_rates(
-    idata: Any,
+    idata: Draws | pd.DataFrame,
     *,
     by: By = None,
     at: Any = None,

@@ -8,6 +8,7 @@ import pandas as pd
 from matplotlib.figure import Figure
 
 from bayeslcm.errors import LCMError, listing
+from bayeslcm.model.tree import Draws
 from bayeslcm.plots.canvas import BLUE, INK, PALE, RED, finish, rows, styled
 from bayeslcm.plots.selection import ERRORS, Names, by_error, row_labels, table_of
 from bayeslcm.summary.draws import By
@@ -17,8 +18,8 @@ from bayeslcm.theory.tables import invalidity
 
 @styled
 def plot_invalidity(
-    idata: Any, link: Link | None = None, *, gold: Mapping[str, Any] | pd.DataFrame | None = None, by: By = None,
-    classifiers: Names = None, ci_prob: float = 0.95, random_seed: int | None = None,
+    idata: Draws | pd.DataFrame, link: Link | None = None, *, gold: Mapping[str, Any] | pd.DataFrame | None = None,
+    by: By = None, classifiers: Names = None, ci_prob: float = 0.95, random_seed: int | None = None,
 ) -> Figure:  # fmt: skip
     """Plot each latent error rate beside the range of the true rate and the published bound.
 

@@ -5,12 +5,12 @@ import xarray as xr
 from matplotlib.figure import Figure
 
 from bayeslcm.model.orientation import oriented_prior
-from bayeslcm.model.quantities import flattened
+from bayeslcm.model.quantities import flattened, names_of
 from bayeslcm.model.quantities import quantities as reported
 from bayeslcm.model.tree import DRAWS, Fitted
+from bayeslcm.parts.responses import RATES
 from bayeslcm.plots.canvas import BLUE, INK, axis_labels, finish, grid, styled
 from bayeslcm.plots.selection import Names, chosen, in_words
-from bayeslcm.studies.sensitivity import FOLLOWED
 
 PRIOR_DRAWS = 8000
 
@@ -38,9 +38,12 @@ def plot_prior_posterior(idata: xr.DataTree, *, quantities: Names = None) -> Fig
     values = oriented_prior(fitted.design, np.random.default_rng(fitted.seed), PRIOR_DRAWS)
     prior = flattened(reported(fitted.design, values[None], DRAWS), DRAWS)
     free = list(posterior["quantity"].to_numpy()[posterior.std(DRAWS) > 1e-10])
-    usual = [name for name in free if name.partition("[")[0] in FOLLOWED and not name.startswith("population")]
+    fields = {str(name): name for name in names_of(idata["posterior"].to_dataset(), DRAWS)}
+    usual = [name for name in free if fields[name].variable in ("prevalence", *RATES)]
     names = chosen(usual if quantities is None else quantities, free, "quantities")
-    figure, axes = grid([*map(in_words, names)], 3 if len(names) <= 9 else 5, 1.5 if len(names) <= 9 else 1.1)
+    figure, axes = grid(
+        [in_words(fields[name]) for name in names], 3 if len(names) <= 9 else 5, 1.5 if len(names) <= 9 else 1.1
+    )
     for ax, name in zip(axes, names, strict=True):
         for draws, label, style, colour in ((prior, "Prior", "--", INK), (posterior, "Posterior", "-", BLUE)):
             x, density, _ = array_stats.kde(draws.sel(quantity=name).to_numpy().ravel())

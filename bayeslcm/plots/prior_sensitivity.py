@@ -6,7 +6,7 @@ from matplotlib.figure import Figure
 from bayeslcm.errors import LCMError
 from bayeslcm.plots.canvas import RED, finish, grid, intervals, short, styled
 from bayeslcm.plots.selection import Names, chosen, in_words
-from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.studies.refits import Sensitivity
 
 MOST_PANELS = 9
 
@@ -38,7 +38,9 @@ def plot_prior_sensitivity(sensitivity: Sensitivity, *, quantities: Names = None
         scenarios = [
             name + " (misfits)" * (fits == "no") for name, fits in zip(scenarios, found["fits"].values, strict=True)
         ]
-    figure, axes = grid([*map(in_words, names)], 3, 0.6 + 0.17 * len(scenarios), sharey=True)
+    figure, axes = grid(
+        [in_words(sensitivity.names[name]) for name in names], 3, 0.6 + 0.17 * len(scenarios), sharey=True
+    )
     for ax, name in zip(axes, names, strict=True):
         part = found.sel(quantity=name).to_dataframe()
         intervals(ax, part, found.attrs["interval"])

@@ -1,20 +1,20 @@
 """`plot_residual_correlations`."""
 
-from typing import Any
-
 import numpy as np
 import pandas as pd
+import xarray as xr
 from matplotlib.figure import Figure
 
 from bayeslcm.plots.canvas import BLUE, INK, RED, WIDTH, Plot, finish, short, styled
 from bayeslcm.plots.checked import drawn_check
+from bayeslcm.results import Check, Checks
 
 NUMBERED_UP_TO = 10  # classifiers
 FULL_CIRCLE = 0.1  # the residual that fills a cell, unless one is larger
 
 
 @styled
-def plot_residual_correlations(idata: Any) -> Figure:
+def plot_residual_correlations(idata: xr.DataTree | Checks | Check) -> Figure:
     """Plot each pair's observed correlation minus the one that the model expects.
 
     Parameters

@@ -1,6 +1,5 @@
 """Which rows of a table a plot shows, and what it calls them."""
 
-import re
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -8,10 +7,12 @@ import pandas as pd
 
 from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.layout import label
+from bayeslcm.model.quantities import Name
 
 ERRORS = {"alpha": "False positive rate", "beta": "False negative rate"}
 ACCURACIES = {"beta": "Sensitivity", "alpha": "Specificity"}  # by the error that each complements
 Names = Sequence[str] | None
+KINDS = {"alpha": "false positive", "beta": "false negative"}
 WORDS = {"population_prevalence": "prevalence", "invalidity_bound": "far end of invalidity"}
 
 
@@ -56,10 +57,7 @@ def row_labels(index: pd.Index) -> list[str]:
     return [", ".join(parts) for parts in zip(*columns, strict=True)]
 
 
-def in_words(quantity: str) -> str:
-    """A title from a name such as "sensitivity[pcr]": the quantity on one line, and whose it is on the next."""
-    name, _, owner = quantity.partition("[")
-    owner = owner.removesuffix("]")
-    if name.startswith("invalidity"):
-        owner = re.sub(r"(alpha|beta)$", lambda error: ERRORS[error[0]].lower().removesuffix(" rate"), owner)
-    return f"{WORDS.get(name, name).replace('_', ' ').capitalize()}\n{owner}".strip()
+def in_words(name: Name) -> str:
+    """A title: the quantity on one line, and whose it is on the next."""
+    owners = [KINDS[label] if dim == "error" else label for dim, label in name.labels.items()]
+    return f"{WORDS.get(name.variable, name.variable).replace('_', ' ').capitalize()}\n{', '.join(owners)}".strip()

@@ -53,7 +53,7 @@ def plot_simulation(
         raise LCMError("Pass the result of simulation_study.")
     study = _narrowed(study.assign(error=study["estimate"] - study["truth"]), at)
     chosen([statistic], [str(name) for name in study if not str(name).endswith("_mcse")], "a statistic")
-    words = WORDS.get(statistic, statistic.replace("_", " ").capitalize())
+    words = measure = WORDS.get(statistic, statistic.replace("_", " ").capitalize())
     if "quantity" in study[statistic].dims:
         study = study.sel(quantity=chosen([str(quantity)], list(study["quantity"].to_numpy()), "a quantity")[0])
         words += f", for {quantity}"
@@ -80,9 +80,9 @@ def plot_simulation(
         else:
             _lines(ax, study.sel(point), statistic, x, by)
     if histograms:
-        axis_labels(figure, words.partition(",")[0], "Replicates")
+        axis_labels(figure, measure, "Replicates")
     else:
-        axis_labels(figure, "Sample size n" if x == "n" else x, words.partition(",")[0])
+        axis_labels(figure, "Sample size n" if x == "n" else x, measure)
     fixed = "".join(f", {dim} = {_value(study[dim].item())}" for dim in dims if study.sizes[dim] == 1)
     failed = f"; {lost:,} failed fits left out" if (lost := int(study["failed"].sum())) else ""
     figure.suptitle(f"{words}{fixed}\n{study.sizes['replicate']:,} simulated replicates at each point{failed}", size=10)

@@ -1,12 +1,13 @@
 """`plot_tipping_point`."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
+import pandas as pd
 from matplotlib.figure import Figure
 
 from bayeslcm.errors import LCMError
+from bayeslcm.model.tree import Draws
 from bayeslcm.plots.canvas import RED, finish, styled
 from bayeslcm.plots.curves import curves
 from bayeslcm.plots.selection import Names, table_of
@@ -16,7 +17,8 @@ from bayeslcm.theory.tipping import tipping_point
 
 @styled
 def plot_tipping_point(
-    idata: Any, link: Link | None = None, *, gamma: Sequence[float] = (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8, 10),
+    idata: Draws | pd.DataFrame, link: Link | None = None, *,
+    gamma: Sequence[float] = (1, 1.25, 1.5, 2, 2.5, 3, 4, 5, 6.5, 8, 10),
     relax: str = "results", classifiers: Names = None, accuracy: bool = False, ci_prob: float = 0.95,
     random_seed: int | None = None,
 ) -> Figure:  # fmt: skip

@@ -11,7 +11,7 @@ from bayeslcm.checking import check
 from bayeslcm.model.design import Design
 from bayeslcm.model.tree import Fitted, verdicts
 from bayeslcm.results import Check, Checks, Table
-from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.studies.refits import Sensitivity
 from bayeslcm.summary.rates import error_rates
 from bayeslcm.theory.accuracy import accuracy_on
 from bayeslcm.theory.basis import Basis, has_latent_class

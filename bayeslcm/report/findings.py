@@ -6,7 +6,7 @@ from bayeslcm.errors import listing
 from bayeslcm.model.tree import DRAWS
 from bayeslcm.report.contents import Contents
 from bayeslcm.results import interval_label
-from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.studies.refits import Sensitivity
 from bayeslcm.theory.link import ACCURACY
 
 ONE_BY_ONE = 6  # classifiers; more are summarised

@@ -7,10 +7,11 @@ from collections.abc import Mapping
 from bayeslcm.model.design import Design
 from bayeslcm.model.tree import spacing_note
 from bayeslcm.parts.parameters import LOGIT
+from bayeslcm.priors.prior import Pooled
 from bayeslcm.report import prose
 from bayeslcm.report.contents import Contents
 from bayeslcm.report.findings import check_names, scenarios, several
-from bayeslcm.report.tables import priors
+from bayeslcm.report.tables import shared_priors
 from bayeslcm.results import interval_label
 
 MOST_PRIORS = 8  # in the paragraph
@@ -98,24 +99,33 @@ def _from_verified_cases(contents: Contents) -> str:
 
 
 def _priors(design: Design) -> str:
-    table = priors(design)
-    if len(table) > MOST_PRIORS:
+    shared = shared_priors(design)
+    if len(shared) > MOST_PRIORS:
         return "The prior of every parameter is given in the table of priors."
     parts = [
-        f"{prose.prior(row['Prior'])} for {prose.parameter(row['Parameter'], prose.series(row['Of'].split('; ')))}"
-        for _, row in table.iterrows()
+        f"{prose.pool(element.prior) if isinstance(element.prior, Pooled) else text} for "
+        f"{prose.parameter(element.block, prose.series(labels))}"
+        for element, labels, text in shared
     ]
     return f"The priors were {'; '.join(parts)}."
 
 
 def _identification(contents: Contents) -> list[str]:
-    details = contents.checks["identifiability"].details
+    details, sentences = contents.checks["identifiability"].details, []
+    words = {element.name: prose.parameter(element.block, element.label) for element in contents.design.space.elements}
     if names := details.get("unidentified"):
-        listed = prose.series(map(prose.element, names))
-        return [f"The data alone do not identify the model, so these parameters rest on their priors: {listed}."]
-    if names := details.get("weak"):
-        return [f"The data only weakly identify {prose.series(map(prose.element, names))}."]
-    return []
+        listed = prose.series(words[name] for name in names)
+        sentences.append(
+            f"The data alone do not identify the model, so these parameters rest on their priors: {listed}."
+        )
+    elif names := details.get("weak"):
+        sentences.append(f"The data only weakly identify {prose.series(words[name] for name in names)}.")
+    if flagged := contents.checks["prior_share"].flagged:
+        listed = prose.series(prose.parameter(*element) for element in flagged)
+        sentences.append(f"The prior contributes more than the data to {listed}.")
+    if "testability" in contents.checks.verdict.cautions:
+        sentences.append("The design does not allow the model's assumptions on dependence to be tested.")
+    return sentences
 
 
 def _sampling(contents: Contents) -> str:

@@ -16,7 +16,7 @@ from bayeslcm.report import cells, figures, methods, tables
 from bayeslcm.report.contents import Contents
 from bayeslcm.report.findings import check_names, findings
 from bayeslcm.results import interval_label
-from bayeslcm.studies.sensitivity import Sensitivity
+from bayeslcm.studies.refits import Sensitivity
 from bayeslcm.theory.link import Link
 from bayeslcm.theory.tables import ASSUMED_OPTIMISM
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 
 from bayeslcm.model import formulas
 from bayeslcm.parts.part import Variant
+from bayeslcm.priors.prior import Pooled
 
 VARIANTS = {
     "Independent": "conditional independence",
@@ -88,12 +89,6 @@ def parameter(name: str, of: str = "all") -> str:
     return words if of == "all" else f"{words} of {of.replace(' (as categories)', '')}"
 
 
-def element(name: str) -> str:
-    """From a name such as "sensitivity[pcr]"."""
-    block, _, of = name.removesuffix("]").partition("[")
-    return parameter(block, of or "all")
-
-
-def prior(text: str) -> str:
-    """Distributions keep their mathematical names."""
-    return "a hierarchical logit-normal distribution" if text.startswith("logit-normal(") else text
+def pool(prior: Pooled) -> str:
+    outliers = f", mixed with a flat one at a weight of {prior.outliers:g}," if prior.outliers else ""
+    return f"a hierarchical logit-normal distribution{outliers}"

@@ -1,6 +1,8 @@
 """The report's tables, headed in words."""
 
+from collections import Counter, defaultdict
 from dataclasses import replace
+from typing import NamedTuple
 
 import pandas as pd
 import xarray as xr
@@ -8,6 +10,7 @@ import xarray as xr
 from bayeslcm.data.ratings import Ratings
 from bayeslcm.model.design import Design
 from bayeslcm.model.quantities import BY_CLASSIFIER, flattened
+from bayeslcm.model.space import Element
 from bayeslcm.model.tree import DRAWS
 from bayeslcm.plots.selection import ERRORS
 from bayeslcm.report.cells import text
@@ -61,13 +64,28 @@ def crosstabs(design: Design) -> dict[str, pd.DataFrame]:
     return {caption: table} if few else {f"{caption}. A pattern reads {', '.join(data.classifiers)}": table.T}
 
 
+class SharedPrior(NamedTuple):
+    element: Element  # the first that has it
+    labels: list[str]  # of those that do, or "all"
+    text: str
+
+
+def shared_priors(design: Design) -> list[SharedPrior]:
+    space, sharing = design.space, defaultdict(list)
+    for element, prior in zip(space.elements, space.table()["prior"], strict=True):
+        sharing[element.block, prior, element.given].append(element)
+    sizes = Counter(element.block for element in space.elements)
+    return [
+        SharedPrior(elements[0], ["all"] if len(elements) == sizes[block] else [e.label for e in elements], text)
+        for (block, text, _), elements in sharing.items()
+    ]
+
+
 def priors(design: Design) -> pd.DataFrame:
     """Every prior; elements of a parameter that share one share a row."""
-    table = design.space.table().reset_index()
-    sizes = table["parameter"].value_counts()
     rows = [
-        (name, "all" if len(part) == sizes[name] else "; ".join(part["label"]), prior, source)
-        for (name, prior, source), part in table.groupby(["parameter", "prior", "source"], sort=False)
+        (element.block, "; ".join(labels), text, "given" if element.given else "default")
+        for element, labels, text in shared_priors(design)
     ]
     return pd.DataFrame(rows, columns=["Parameter", "Of", "Prior", "Source"])
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -14,9 +13,9 @@ from bayeslcm.model.model import Model
 from bayeslcm.model.orientation import oriented_prior
 from bayeslcm.model.tree import thinned
 from bayeslcm.results import Check
-from bayeslcm.seeds import as_seed
+from bayeslcm.seeds import Seed, as_seed
 from bayeslcm.studies.replicates import tracked
-from bayeslcm.studies.runner import Result, run, stacked
+from bayeslcm.studies.runner import Cluster, Result, run, stacked
 from bayeslcm.studies.truth import Population, Truth
 from bayeslcm.variants import Covariance, FiniteMixture, Independent, LogLinear, Markov, RandomEffects
 
@@ -84,8 +83,8 @@ def calibrate(
     fitted: Model | None = None,
     n: int = 100,
     replicates: int = 300,
-    random_seed: Any = None,
-    client: Any = None,
+    random_seed: Seed = None,
+    client: Cluster = None,
     workers: int | None = None,
     progressbar: bool = True,
 ) -> Check:

@@ -4,7 +4,6 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from itertools import combinations, islice
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,17 +16,17 @@ from bayeslcm.model.design import Design
 from bayeslcm.model.tree import Fitted, as_tree, verdicts
 from bayeslcm.parts.layout import CLASSES
 from bayeslcm.parts.part import Variant
-from bayeslcm.results import Check, tails
+from bayeslcm.results import Check, Verdict, tails
 from bayeslcm.seeds import as_seed
-from bayeslcm.studies.runner import Result, run
+from bayeslcm.studies.refits import BASELINE, Estimates, Sensitivity, assemble
+from bayeslcm.studies.runner import Cluster, run
 from bayeslcm.studies.scenarios import applied
-from bayeslcm.studies.sensitivity import BASELINE, Sensitivity, assemble, summarised
 from bayeslcm.theory.basis import Basis, has_latent_class
 from bayeslcm.theory.link import Link
 from bayeslcm.variants import Covariance, FiniteMixture, Independent, RandomEffects
 
 SUSPECT_PAIRS = 3
-CHECKS_OF_FIT = ("pairwise", "pattern_counts", "agreement")
+CHECKS_OF_FIT = ("pairwise", "pattern_counts", "agreement", "shared_errors")
 OUTCOMES = {"yes": "Fit the data", "no": "Do not fit the data", "untested": "Cannot be tested on these data"}
 STRENGTHS = (
     "The data cannot identify the dependence in the models named with a strength, so it is assumed. A strength is a "
@@ -66,7 +65,7 @@ def dependence_sensitivity(
     shift_sds: float = 0.5,
     ci_prob: float = 0.95,
     random_seed: int | np.random.Generator | None = None,
-    client: Any = None,
+    client: Cluster = None,
     progressbar: bool = True,
 ) -> Sensitivity:
     """Follow prevalence, the rates and invalidity through other models of dependence.
@@ -99,10 +98,10 @@ def dependence_sensitivity(
     chosen = _suspect_pairs(idata, design) if pairs is None else _checked_pairs(pairs, design)
     designs, notes = _designs(design, list(_rivals(design.variant, chosen)), stated.tolist())
     tasks = [partial(_refit, part, link, ci_prob, (seed, at)) for at, part in enumerate(designs.values())]
-    results = {BASELINE: summarised(posterior, link, ci_prob, "fit") | {"fits": np.array(_fits(verdicts(idata)))}}
+    results = {BASELINE: replace(Estimates.of(posterior, link, ci_prob, "fit"), fits=_fits(verdicts(idata)))}
     results |= zip(designs, run(tasks, "Refitting", client=client, progressbar=progressbar), strict=True)
 
-    named = {outcome: [name for name, result in results.items() if result["fits"] == outcome] for outcome in OUTCOMES}
+    named = {outcome: [name for name, result in results.items() if result.fits == outcome] for outcome in OUTCOMES}
     rejected = named["no"] if len(named["no"]) < len(results) else []
     lines = [f"{OUTCOMES[outcome]}: {listing(names, 20)}." for outcome, names in named.items() if names]
     lines += ["The shifts of models that do not fit are not counted."] * bool({*rejected} - {BASELINE})
@@ -174,13 +173,12 @@ def _designs(design: Design, rivals: Sequence[Rival], strengths: list[float]) ->
 
 
 def _fits(checks: Sequence[Check]) -> str:
-    statuses = {found.status for found in checks if found.name in CHECKS_OF_FIT}
-    return "no" if "fail" in statuses else "yes" if "pass" in statuses else "untested"
+    verdict = Verdict.of(checks)
+    return "no" if {*verdict.failed} & {*CHECKS_OF_FIT} else "untested" if "testability" in verdict.cautions else "yes"
 
 
-def _refit(design: Design, link: Link | None, ci_prob: float, seed: tuple[int, int]) -> Result:
+def _refit(design: Design, link: Link | None, ci_prob: float, seed: tuple[int, int]) -> Estimates:
     done = sample(design, np.random.default_rng(seed))
     tree = as_tree(done.design, done.values, seed[0], done.statistics)
-    method = "refit" if done.convergence.passed else "refit, not converged"
-    fits = _fits(list(check(tree).values()))
-    return summarised(tree["posterior"].to_dataset(), link, ci_prob, method) | {"fits": np.array(fits)}
+    estimates = Estimates.of(tree["posterior"].to_dataset(), link, ci_prob, "refit")
+    return replace(estimates, converged=done.convergence.passed, fits=_fits(list(check(tree).values())))

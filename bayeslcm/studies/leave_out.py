@@ -5,22 +5,22 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
+from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.model.design import Design
 from bayeslcm.model.space import by_element
 from bayeslcm.model.tree import Fitted
-from bayeslcm.seeds import as_seed
-from bayeslcm.studies.runner import Result, run
-from bayeslcm.studies.sensitivity import BASELINE, UNIDENTIFIED, Sensitivity, assemble, refit, summarised
+from bayeslcm.seeds import Seed, as_seed
+from bayeslcm.studies.refits import BASELINE, INVALIDITY, Estimates, Sensitivity, assemble, refit
+from bayeslcm.studies.runner import Cluster, run
 from bayeslcm.theory.basis import Basis
 from bayeslcm.theory.link import Link
 
 
-def _rebound(design: Design, data: Any, **changes: Any) -> Design:
+def _rebound(design: Design, data: Ratings, **changes: Any) -> Design:
     """On reduced data, with the priors of the parameters that remain."""
     bare = Design.bind(replace(design.model, priors=None, **changes), data, design.defaults)
     remaining = {block.name: {*block.labels} for block in bare.space.blocks}
@@ -43,9 +43,16 @@ def _without_classifier(design: Design, name: str) -> Design:
         key: {owner: text for owner, text in part.items() if owner != name} if isinstance(part, Mapping) else part
         for key, part in design.model.covariates.items()
     }
+    responses = design.model.responses
+    if isinstance(responses, Mapping):
+        responses = {owner: response for owner, response in responses.items() if owner != name}
     rest = data.select([other for other in data.classifiers if other != name])
     return _rebound(
-        design, rest, variant=design.variant.without(name), covariates={k: v for k, v in covariates.items() if v}
+        design,
+        rest,
+        variant=design.variant.without(name),
+        responses=responses,
+        covariates={k: v for k, v in covariates.items() if v},
     )
 
 
@@ -54,15 +61,14 @@ def _without_population(design: Design, number: int) -> Design:
     return _rebound(design, design.data.subset((design.row_of >= 0) & (population != number)))
 
 
-def _refit(design: Design, link: Link | None, ci_prob: float, seed: tuple[int, int], overall: bool) -> Result:
-    uncovered = Identification(design).uncovered
+def _refit(design: Design, link: Link | None, ci_prob: float, seed: tuple[int, int], overall: bool) -> Estimates:
     link_applies = link is None or link.classifiers <= {*design.layout.classifiers}
-    method = f"refit, {UNIDENTIFIED}" if uncovered else "refit"
-    result = refit(design, link if link_applies else None, ci_prob, seed, method)
-    # Without a population, the overall prevalence and what follows from it describe other cases.
-    prevalence, invalidity = (np.char.startswith(result["quantity"], name) for name in ("prevalence", "invalidity"))
-    kept = (overall | ~prevalence) & ((overall and link_applies) | ~invalidity)
-    return {name: part[kept] if part.ndim else part for name, part in result.items()}
+    estimates = refit(design, link if link_applies else None, ci_prob, seed)
+    if not overall:  # without a population, the overall prevalence and what follows from it describe other cases
+        estimates = estimates.without(["prevalence"])
+    if not (overall and link_applies):
+        estimates = estimates.without(INVALIDITY.values())
+    return replace(estimates, identified=not Identification(design).uncovered)
 
 
 def leave_out(
@@ -73,8 +79,8 @@ def leave_out(
     shift: float = 0.02,
     shift_sds: float = 0.5,
     ci_prob: float = 0.95,
-    random_seed: Any = None,
-    client: Any = None,
+    random_seed: Seed = None,
+    client: Cluster = None,
     progressbar: bool = True,
 ) -> Sensitivity:
     """Refit without each "classifier", or each "population", in turn; otherwise as `prior_sensitivity`.
@@ -88,7 +94,7 @@ def leave_out(
     if len(names) < 2:
         raise LCMError(f"what must be 'classifier' or 'population', and the fit needs at least two; not {what!r}.")
     Basis.of(idata["posterior"].to_dataset(), link)  # refuses a link that the fit contradicts
-    baseline = summarised(idata["posterior"].to_dataset(), link, ci_prob, "fit")
+    baseline = Estimates.of(idata["posterior"].to_dataset(), link, ci_prob, "fit")
     by_classifier = what == "classifier"
     designs = [
         _without_classifier(design, name) if by_classifier else _without_population(design, at)

@@ -1,7 +1,5 @@
 """The large-sample limit of an estimate, and the split of its total error."""
 
-from typing import Any
-
 import numpy as np
 import xarray as xr
 
@@ -9,12 +7,13 @@ from bayeslcm.errors import LCMError
 from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.maximum import EXACT_TOLERANCE, Maximum, maximise
 from bayeslcm.model.contradiction import refuse_contradiction
+from bayeslcm.model.description import Description
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import quantities
 from bayeslcm.model.tree import DRAWS, Fitted, is_fit, marked
 from bayeslcm.results import Table
-from bayeslcm.seeds import as_seed
+from bayeslcm.seeds import Seed, as_seed
 from bayeslcm.studies.truth import Population, Truth
 from bayeslcm.summary.draws import as_frame
 from bayeslcm.theory.draws import invalidity_draws
@@ -24,7 +23,7 @@ STARTS = 100
 LARGE = 1_000_000  # cases in the table of expected counts; only the balance of the groups depends on it
 
 
-def large_sample_limit(truth: Truth, model: Model) -> Maximum:
+def large_sample_limit(truth: Truth, model: Description) -> Maximum:
     """The model's maximum likelihood fit to the truth's exact expected counts."""
     population = Population(truth, LARGE)
     expected = population.expected(truth.values)
@@ -38,7 +37,7 @@ def _rates(design: Design, values: np.ndarray) -> xr.DataArray:
     return by_error(found["alpha"], found["beta"])
 
 
-def total_error(truth: Truth, fitted: Model | xr.DataTree, *, n: int | None = None, random_seed: Any = None) -> Table:
+def total_error(truth: Truth, fitted: Model | xr.DataTree, *, n: int | None = None, random_seed: Seed = None) -> Table:
     """Split each estimated error rate's distance from the true rate into sampling, non-sampling and invalidity.
 
     Parameters
@@ -59,11 +58,12 @@ def total_error(truth: Truth, fitted: Model | xr.DataTree, *, n: int | None = No
         raise LCMError(
             "total_error needs a Truth whose link is two numbers. Use zeros if the latent class is the truth."
         )
-    model: Any = Fitted.of(fitted).design.model if is_fit(fitted) else fitted
+    idata = xr.DataTree() if isinstance(fitted, Model) else fitted
+    model = fitted if isinstance(fitted, Model) else Fitted.of(fitted).design.model
     limit = large_sample_limit(truth, model)
     Identification(limit.design).refuse(bayesian=False)
-    if is_fit(fitted):
-        medians = fitted["posterior"].dataset[["alpha", "beta"]].median(DRAWS)  # type: ignore[index]
+    if is_fit(idata):
+        medians = idata["posterior"].to_dataset()[["alpha", "beta"]].median(DRAWS)
         if set(medians["classifier"].to_numpy()) != set(truth.design.layout.classifiers):
             raise LCMError("The fit and the truth have different classifiers. Fit data simulated from this truth.")
         estimate = by_error(medians["alpha"], medians["beta"])
@@ -80,4 +80,4 @@ def total_error(truth: Truth, fitted: Model | xr.DataTree, *, n: int | None = No
     columns = dict(zip(("estimate", "limit", "latent_rate", "true_rate"), stages, strict=True)) | parts
     frame = as_frame(columns | {"total": estimate - exact["true_rate"]}, ["classifier", "error"], xr.Dataset())
     note = "The limit is the fit to exact expected counts. Simulated: the truth here is assumed, not observed."
-    return marked(frame, fitted, [note])
+    return marked(frame, idata, [note])

@@ -10,9 +10,9 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.model import Model
 from bayeslcm.model.tree import is_fit
 from bayeslcm.results import table
-from bayeslcm.seeds import as_seed
+from bayeslcm.seeds import Seed, as_seed
 from bayeslcm.studies.plan import Plan
-from bayeslcm.studies.replicates import tracked
+from bayeslcm.studies.replicates import tracked_names
 from bayeslcm.studies.simulation import simulation_study
 from bayeslcm.studies.truth import Truth
 from bayeslcm.studies.verification_plan import plan_verification
@@ -28,7 +28,7 @@ def plan_study(
     largest: int = 100_000,
     replicates: int = 50,
     method: str = "mcmc",
-    random_seed: Any = None,
+    random_seed: Seed = None,
     **options: Any,
 ) -> Plan:
     """Interval width and coverage against sample size, and the size at which intervals are as narrow as wanted.
@@ -58,11 +58,11 @@ def plan_study(
         return plan_verification(truth, width, quantities, **options)
     if not isinstance(truth, Truth) or not len(sizes) or "directory" in options:
         raise LCMError("plan_study takes a fit; or a Truth and at least one sample size, and no directory.")
-    known = list(tracked(truth.design, truth.values[None])["quantity"].to_numpy())
+    known = {str(name): name.variable for name in tracked_names(truth.design)}
     wanted = list(quantities or ("sensitivity", "specificity", "prevalence"))
-    if unknown := set(wanted) - {*known, *(name.partition("[")[0] for name in known)}:
+    if unknown := set(wanted) - {*known, *known.values()}:
         raise LCMError(f"Unknown quantity {listing(sorted(unknown))}. Choose from {listing(known, 30)}.")
-    chosen, seed = [name for name in known if {name, name.partition("[")[0]} & set(wanted)], as_seed(random_seed)
+    chosen, seed = [name for name in known if {name, known[name]} & set(wanted)], as_seed(random_seed)
     pending = sorted(sizes)
     studies: list[xr.Dataset] = []
     while pending:

@@ -1,7 +1,6 @@
 """Draws from the prior, with the labels oriented as in a fit."""
 
 from dataclasses import replace
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -15,10 +14,10 @@ from bayeslcm.model.orientation import oriented_prior
 from bayeslcm.model.quantities import quantities
 from bayeslcm.model.strata import Strata
 from bayeslcm.model.tree import DRAWS
-from bayeslcm.seeds import as_seed
+from bayeslcm.seeds import Seed, as_seed
 
 
-def prior_predictive(model: Model, data: Ratings, *, draws: int = 1000, random_seed: Any = None) -> xr.DataTree:
+def prior_predictive(model: Model, data: Ratings, *, draws: int = 1000, random_seed: Seed = None) -> xr.DataTree:
     """What the priors alone expect, for data of this design.
 
     Returns

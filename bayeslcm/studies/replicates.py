@@ -13,7 +13,7 @@ from bayeslcm.inference.sampling import sample
 from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
-from bayeslcm.model.quantities import flattened, quantities
+from bayeslcm.model.quantities import Name, flattened, names_of, quantities
 from bayeslcm.model.tree import thinned
 from bayeslcm.results import tails
 from bayeslcm.studies.runner import Result
@@ -24,8 +24,15 @@ UNTRACKED = ("alpha", "beta", "A", "B", "least_youden", "population_flow")
 
 def tracked(design: Design, values: np.ndarray, seed: int | None = None) -> xr.DataArray:
     """The quantities that studies follow, by (draw, quantity)."""
-    found = quantities(design, values, ("draw",), seed)
-    return flattened(found.drop_vars(UNTRACKED, errors="ignore"), ("draw",))
+    return flattened(_tracked(design, values, seed), ("draw",))
+
+
+def tracked_names(design: Design) -> list[Name]:
+    return names_of(_tracked(design, design.space.starts(np.random.default_rng(0), 1), None), ("draw",))
+
+
+def _tracked(design: Design, values: np.ndarray, seed: int | None) -> xr.Dataset:
+    return quantities(design, values, ("draw",), seed).drop_vars(UNTRACKED, errors="ignore")
 
 
 @dataclass(frozen=True, eq=False)

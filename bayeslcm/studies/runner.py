@@ -7,7 +7,7 @@ import zipfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
 
@@ -15,13 +15,17 @@ from bayeslcm.errors import LCMError, require_whole
 from bayeslcm.files import atomic
 from bayeslcm.interrupt import cores, stopping
 from bayeslcm.progress import progress
-from bayeslcm.seeds import as_seed
+from bayeslcm.seeds import Seed, as_seed
 
+if TYPE_CHECKING:
+    from distributed import Client
+
+type Cluster = Client | None
 Result = dict[str, np.ndarray]
-Task = Callable[[], Result]
+type Task[R] = Callable[[], R]
 
 
-def claim(directory: str | os.PathLike[str] | None, description: Any, random_seed: Any) -> int:
+def claim(directory: str | os.PathLike[str] | None, description: Any, random_seed: Seed) -> int:
     """The study's seed. A directory belongs to one study, and remembers the seed of one that was given none."""
     seed = as_seed(random_seed)
     if directory is None:
@@ -41,7 +45,7 @@ def claim(directory: str | os.PathLike[str] | None, description: Any, random_see
     )
 
 
-def _finished(tasks: dict[int, Task], client: Any, workers: int) -> Iterator[tuple[int, Result]]:
+def _finished[R](tasks: dict[int, Task[R]], client: Cluster, workers: int) -> Iterator[tuple[int, R]]:
     if client is not None:
         from distributed import as_completed
 
@@ -57,14 +61,17 @@ def _finished(tasks: dict[int, Task], client: Any, workers: int) -> Iterator[tup
         yield from ((local[future], future.result()) for future in concurrent.futures.as_completed(local))
 
 
-def run(
-    tasks: Sequence[Task], title: str, *, client: Any = None, workers: int | None = None,
+def run[R](
+    tasks: Sequence[Task[R]], title: str, *, client: Cluster = None, workers: int | None = None,
     directory: str | os.PathLike[str] | None = None, progressbar: bool = True,
-) -> list[Result]:  # fmt: skip
-    """Results in the tasks' order. Each task seeds itself, so it does not matter where or when it runs."""
+) -> list[R]:  # fmt: skip
+    """Results in the tasks' order. Each task seeds itself, so it does not matter where or when it runs.
+
+    With a `directory`, each result is a `Result`, and is kept there.
+    """
     require_whole("workers", workers := cores() if workers is None else workers)
     paths = [Path(directory) / f"part-{at:06}.npz" for at in range(len(tasks))] if directory is not None else []
-    results = {}
+    results: dict[int, Any] = {}
     for at, path in enumerate(paths):
         with suppress(OSError, ValueError, EOFError, zipfile.BadZipFile), path.open("rb") as file:  # else it is redone
             results[at] = dict(np.load(file))
@@ -73,7 +80,7 @@ def run(
         for at, result in finished:
             if paths:
                 with atomic(paths[at]) as temporary, temporary.open("wb") as file:
-                    np.savez(file, allow_pickle=False, **result)
+                    np.savez(file, allow_pickle=False, **cast(Result, result))
             results[at] = result
             update(len(results))
     return [results[at] for at in range(len(tasks))]

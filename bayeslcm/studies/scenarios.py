@@ -71,7 +71,7 @@ def _weakened(element: Element) -> Belief:
     if element.support == (0, 1):
         return _beta(prior, dilution=WEAKER)
     centre, (lower, upper) = float(prior.ppf(np.array(0.5))), element.support
-    centre = 0 if prior.family.startswith("Half") else centre
+    centre = 0 if prior.shape.even() else centre
     spread = prior.parameters[-1] if prior.family in ("Normal", "HalfNormal") else prior.sd
     return Prior("TruncatedNormal", (centre, spread * WEAKER**0.5, lower, upper))
 

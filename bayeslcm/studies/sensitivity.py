@@ -1,13 +1,12 @@
-"""Do the conclusions survive other priors, or leaving out a classifier or a population?"""
+"""Do the conclusions survive other priors?"""
 
 import warnings
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import numpy as np
-import pandas as pd
 import xarray as xr
 
 from bayeslcm.errors import LCMError
@@ -16,83 +15,20 @@ from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.orientation import oriented_prior
 from bayeslcm.model.quantities import flattened, quantities
-from bayeslcm.model.tree import DRAWS, Fitted, marked
+from bayeslcm.model.tree import DRAWS, Fitted
 from bayeslcm.priors.prior import Prior
-from bayeslcm.results import Table, interval_label, tails
-from bayeslcm.seeds import as_seed
-from bayeslcm.studies.runner import Result, run
+from bayeslcm.results import tails
+from bayeslcm.seeds import Seed, as_seed
+from bayeslcm.studies.refits import BASELINE, Estimates, Sensitivity, assemble, followed, refit
+from bayeslcm.studies.runner import Cluster, run
 from bayeslcm.studies.scenarios import Scenario, applied, from_grid, standard
 from bayeslcm.theory.basis import Basis
 from bayeslcm.theory.link import Link
 
-BASELINE = "baseline"
-UNIDENTIFIED = "not identified without it, so its shifts do not count"
 SAFE_K, SAFE_SHARE = 0.5, 0.4  # reweighting needs a smaller Pareto k, and keeps at least this share of the draws
-FOLLOWED = ("prevalence", "population_prevalence", "sensitivity", "specificity")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Sensitivity:
-    """`dataset` holds every scenario's estimates, and `table` says for each quantity whether any of them moved it."""
-
-    dataset: xr.Dataset
-    table: Table
-    title: str = ""
-
-    @property
-    def scenarios(self) -> pd.DataFrame:
-        """By scenario: the quantity that it shifted most and how far, and for a model of dependence whether it fits."""
-        shift = self.dataset["shift"].to_pandas().iloc[1:]
-        most = shift.abs().fillna(-1).idxmax(axis=1)
-        columns = {name: self.dataset[name].to_pandas() for name in ("fits", "method") if name in self.dataset}
-        largest = pd.Series({name: shift.loc[name, quantity] for name, quantity in most.items()}, dtype=float)
-        return pd.DataFrame(columns).assign(shifted_most=most, largest_shift=largest)
-
-    @property
-    def moved(self) -> list[str]:
-        return list(self.table.index[self.table["moved"]])
-
-    def __repr__(self) -> str:
-        return repr(self.table)
-
-    def _repr_html_(self) -> str:
-        return self.table._repr_html_()
-
-
-def followed(posterior: xr.Dataset, link: Link | None) -> xr.DataArray:
-    """By (chain, draw, quantity). Where invalidity is a range, it is followed through the end farther from zero.
-
-    A link that these draws contradict is held at the nearest value that they allow.
-    """
-    basis = Basis.of(posterior, link, strict=False)
-    low, high = basis.span(lambda truth: basis.latent.rate - truth["true_rate"])
-    settled = basis.has_link if link is None else link.complete
-    name = "invalidity" if settled else "invalidity_bound"
-    farther = low.where(abs(low) >= abs(high), high).transpose(*DRAWS, "classifier", "error")
-    return flattened(posterior[[kept for kept in FOLLOWED if kept in posterior]].assign({name: farther}), DRAWS)
-
-
-def summarised(posterior: xr.Dataset, link: Link | None, ci_prob: float, method: str, k: float = np.nan) -> Result:
-    draws = followed(posterior, link)
-    flat = draws.to_numpy().reshape(-1, draws.shape[-1])
-    found = dict(zip(("median", "lower", "upper"), np.quantile(flat, (0.5, *tails(ci_prob)), axis=0), strict=True))
-    return found | {
-        "sd": flat.std(0),
-        "quantity": draws["quantity"].to_numpy().astype(str),
-        "method": np.array(method),
-        "pareto_k": np.array(k),
-    }
-
-
-def refit(design: Design, link: Link | None, ci_prob: float, seed: Sequence[int], method: str = "refit") -> Result:
-    from bayeslcm.inference.sampling import sample  # compiled, which a report that imports this file is not
-
-    done = sample(design, np.random.default_rng(seed))
-    posterior = quantities(done.design, done.values, DRAWS, seed[0])
-    return summarised(posterior, link, ci_prob, method if done.convergence.passed else f"{method}, not converged")
-
-
-def _log_prior(design: Design, values: np.ndarray, places: Any) -> np.ndarray:
+def _log_prior(design: Design, values: np.ndarray, places: Iterable[int]) -> np.ndarray:
     priors = [(at, design.space.elements[at].prior) for at in places]
     return sum((prior.logpdf(values[:, at]) for at, prior in priors if isinstance(prior, Prior)), np.zeros(len(values)))
 
@@ -127,51 +63,11 @@ def _reweighted(fitted: Fitted, design: Design) -> tuple[np.ndarray, float] | No
     return np.searchsorted(weights.cumsum(), (np.arange(len(values)) + 0.5) / len(values)), float(k)
 
 
-def assemble(
-    results: Mapping[str, Result],
-    idata: xr.DataTree,
-    ci_prob: float,
-    shift: float,
-    shift_sds: float,
-    extra: xr.Dataset | None = None,
-    rejected: Sequence[str] = (),
-    own_notes: Sequence[str] = (),
-) -> Sensitivity:
-    """The first result is the baseline. The shifts of `rejected` scenarios do not count."""
-    parts = [
-        xr.Dataset({name: (("quantity",) * part.ndim, part) for name, part in result.items()})
-        for result in results.values()
-    ]
-    names = list(dict.fromkeys(name for part in parts for name in part["quantity"].to_numpy()))
-    found = xr.concat([part.reindex(quantity=names) for part in parts], pd.Index(list(results), name="scenario"))
-    found["shift"] = found["median"] - found["median"][0]
-    found["moved"] = (abs(found["shift"]) > shift) & (abs(found["shift"]) > shift_sds * found["sd"][0])
-    counts = ~found["method"].str.contains(UNIDENTIFIED) & ~found["scenario"].isin([*{*rejected} - {BASELINE}])
-    found["moved"] &= counts
-    found = found.merge(extra or xr.Dataset(), join="left").assign_attrs(interval=interval_label(ci_prob))
-    farthest = abs(found["shift"]).where(counts).fillna(-1).argmax("scenario")
-    counted = found[["median", "lower", "upper"]].where(counts)
-    columns = {
-        "median": found["median"][0], "smallest_median": counted["median"].min("scenario"),
-        "largest_median": counted["median"].max("scenario"), "lowest_limit": counted["lower"].min("scenario"),
-        "highest_limit": counted["upper"].max("scenario"), "moved": found["moved"].any("scenario"),
-        "moved_most_by": found["scenario"][farthest], **(extra or {}),
-    }  # fmt: skip
-    frame = pd.DataFrame(
-        {name: part.to_pandas() for name, part in columns.items()}, index=pd.Index(names, name="quantity")
-    )
-    moved = list(frame.index[frame["moved"]])
-    tested, outcome = int(counts.sum()) - 1, f"some moved {', '.join(moved)}" if moved else "none moved any conclusion"
-    lines = [
-        f"Of {tested} scenario(s), {outcome}."
-        if tested
-        else f"Nothing was tested: no refit {'fits' if rejected else 'is identified'}.",
-        *own_notes,
-        f"A median has moved if it shifts by more than both {shift:g} and {shift_sds:g} posterior standard deviations. "
-        f"Limits are those of {interval_label(ci_prob)} intervals.",
-        *(f"{name}: {result['method']}." for name, result in results.items() if "," in str(result["method"])),
-    ]
-    return Sensitivity(found, marked(frame, idata, lines))
+def _resampled(posterior: xr.Dataset, draws: np.ndarray) -> xr.Dataset:
+    """With those draws, numbered through the chains, in place of its own."""
+    shape = [posterior.sizes[dim] for dim in DRAWS]
+    chain, draw = (xr.Variable(("c", "d"), place) for place in np.unravel_index(draws.reshape(shape), shape))
+    return posterior.drop_vars(DRAWS).isel(chain=chain, draw=draw).rename(c="chain", d="draw")
 
 
 def _diagnostics(fitted: Fitted, baseline: xr.DataArray, link: Link | None, seed: int) -> xr.Dataset:
@@ -181,7 +77,8 @@ def _diagnostics(fitted: Fitted, baseline: xr.DataArray, link: Link | None, seed
     design, shape = fitted.design, fitted.values.shape[:2]
     prior = quantities(design, oriented_prior(design, np.random.default_rng(seed), 1000)[None], DRAWS)
     found = {
-        "contraction": 1 - baseline.var(DRAWS) / followed(prior, link).var(DRAWS).where(lambda spread: spread > 1e-20)
+        "contraction": 1
+        - baseline.var(DRAWS) / flattened(followed(prior, link), DRAWS).var(DRAWS).where(lambda spread: spread > 1e-20)
     }
     varying = baseline.isel(quantity=baseline.std(DRAWS) > 1e-10)
     densities = {
@@ -210,8 +107,8 @@ def prior_sensitivity(
     shift: float = 0.02,
     shift_sds: float = 0.5,
     ci_prob: float = 0.95,
-    random_seed: Any = None,
-    client: Any = None,
+    random_seed: Seed = None,
+    client: Cluster = None,
     progressbar: bool = True,
 ) -> Sensitivity:
     """Follow prevalence, the rates and invalidity through other priors.
@@ -255,17 +152,15 @@ def prior_sensitivity(
         raise LCMError("Some links give invalidity and others only its range. Compare each kind in a call of its own.")
     for part in links:
         Basis.of(posterior, part)  # refuses one that the fit contradicts
-    results, tasks = {BASELINE: summarised(posterior, link, ci_prob, "fit")}, {}
+    results, tasks = {BASELINE: Estimates.of(posterior, link, ci_prob, "fit")}, {}
     for number, (name, design) in enumerate(designs.items()):
         own, unchanged = chosen[name].get("link", link), chosen[name].keys() <= {"link"}
         if (unchanged or (reweight and not identification.deficiency)) and (reused := _reweighted(fitted, design)):
-            chain, draw = np.divmod(reused[0].reshape(fitted.values.shape[:2]), fitted.values.shape[1])
-            picked = posterior.drop_vars(DRAWS).isel(
-                chain=xr.Variable(("c", "d"), chain), draw=xr.Variable(("c", "d"), draw)
-            )
-            results[name] = summarised(picked.rename(c="chain", d="draw"), own, ci_prob, "reweighted", reused[1])
+            draws, pareto_k = reused
+            estimates = Estimates.of(_resampled(posterior, draws), own, ci_prob, "reweighted")
+            results[name] = replace(estimates, pareto_k=pareto_k)
         else:
             tasks[name] = partial(refit, design, own, ci_prob, (seed, number))
     results |= zip(tasks, run(list(tasks.values()), "Refitting", client=client, progressbar=progressbar), strict=True)
-    extra = _diagnostics(fitted, followed(posterior, link), link, seed)
+    extra = _diagnostics(fitted, flattened(followed(posterior, link), DRAWS), link, seed)
     return assemble({name: results[name] for name in (BASELINE, *chosen)}, idata, ci_prob, shift, shift_sds, extra)

@@ -18,9 +18,10 @@ from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.maximum import BOUNDARY
 from bayeslcm.model.model import Model
 from bayeslcm.results import interval_label, tails
+from bayeslcm.seeds import Seed
 from bayeslcm.studies.limit import large_sample_limit
-from bayeslcm.studies.replicates import Batch, tracked
-from bayeslcm.studies.runner import Result, Task, claim, run, stacked
+from bayeslcm.studies.replicates import Batch, tracked, tracked_names
+from bayeslcm.studies.runner import Cluster, Result, Task, claim, run, stacked
 from bayeslcm.studies.truth import Population, Truth
 
 BATCH = {"ml": 100, "mcmc": 10}
@@ -72,10 +73,10 @@ def simulation_study(
     starts: int = 10,
     draws: int = 1000,
     ci_prob: float = 0.95,
-    random_seed: Any = None,
+    random_seed: Seed = None,
     allow_unidentified: bool = False,
     directory: str | os.PathLike[str] | None = None,
-    client: Any = None,
+    client: Cluster = None,
     workers: int | None = None,
     progressbar: bool = True,
 ) -> xr.Dataset:
@@ -124,7 +125,8 @@ def simulation_study(
     example = populations[0].bind(model, populations[0].expected(truths[0].values))
     if not allow_unidentified:
         Identification(example).refuse(bayesian=method == "mcmc")
-    names = tracked(example, example.space.starts(np.random.default_rng(0), 1))["quantity"]
+    followed = tracked_names(example)
+    names = [str(name) for name in followed]
     limits.enforce(
         3 * len(populations) * replicates * len(names), limits.STORED_VALUES, "stored estimates", "Shrink the study."
     )
@@ -147,7 +149,7 @@ def simulation_study(
         for point, population in enumerate(populations)
         for at in range(0, replicates, BATCH[method])
     ]
-    tasks: list[Task] = [*batches, *(partial(_limit, part, model, len(names)) for part in truths)]
+    tasks: list[Task[Result]] = [*batches, *(partial(_limit, part, model, len(names)) for part in truths)]
     results = run(tasks, "Simulating", client=client, workers=workers, directory=directory, progressbar=progressbar)
 
     dims, shape = (*axes, "replicate", "quantity"), [len(axis.values) for axis in axes.values()]
@@ -162,13 +164,13 @@ def simulation_study(
     )
     for name, part in (("truth", true), ("limit", stacked(results[len(batches) :])["limit"])):
         study[name] = ((*dims[1:-2], "quantity"), part.reshape(*shape[1:], -1))
-    return _summarised(study)
+    restated = {"flow", "correlation", *example.structure.derived.values()}  # these would count twice in the distance
+    return _summarised(study, parameters=[name.variable not in restated for name in followed])
 
 
-def _summarised(study: xr.Dataset) -> xr.Dataset:
+def _summarised(study: xr.Dataset, parameters: list[bool]) -> xr.Dataset:
     estimate, failed = study["estimate"], study["failed"]
     error = estimate - study["truth"]
-    parameters = [not name.startswith(("flow[", "correlation[", "relative_")) for name in study["quantity"].to_numpy()]
     study["distance"] = np.sqrt((error.isel(quantity=parameters) ** 2).sum("quantity", min_count=1))
     covered = (study["lower"] - 1e-9 <= study["truth"]) & (study["truth"] <= study["upper"] + 1e-9)
     fitted = estimate.count("replicate")

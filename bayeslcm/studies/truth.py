@@ -16,13 +16,14 @@ from bayeslcm.errors import LCMError, listing, require_whole
 from bayeslcm.likelihood.form import IMPOSSIBLE
 from bayeslcm.likelihood.rows import Rows, binary_patterns, choose
 from bayeslcm.model.description import LINK
+from bayeslcm.model.description import Description
 from bayeslcm.model.design import Design, without_results
 from bayeslcm.model.layout import distinct, locate
 from bayeslcm.model.model import Model
 from bayeslcm.model.quantities import quantities
 from bayeslcm.model.stated import stated_values
 from bayeslcm.model.tree import DRAWS
-from bayeslcm.seeds import as_seed
+from bayeslcm.seeds import Seed, as_seed
 from bayeslcm.theory.latent import Latent
 from bayeslcm.theory.link import Link
 from bayeslcm.theory.linked import Linked
@@ -197,7 +198,7 @@ class Population:
     def draw(self, chances: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         return rng.multinomial(self._sizes, chances).ravel()
 
-    def bind(self, model: Model, expected: np.ndarray) -> Design:
+    def bind(self, model: Description, expected: np.ndarray) -> Design:
         """A model to fit, on the whole table. `with_counts` gives it a replicate's counts."""
         names = self.truth.design.layout.classifiers
         patterns = Patterns.from_dense(binary_patterns(len(names)))
@@ -210,7 +211,7 @@ class Population:
 def simulate(
     model: Model | Truth, parameters: Mapping[str, Any] | None = None, n: int | None = None, *,
     classifiers: Sequence[str] | None = None, cases: pd.DataFrame | None = None, link: Link | None = None,
-    random_seed: Any = None,
+    random_seed: Seed = None,
 ) -> pd.DataFrame:  # fmt: skip
     """Simulate `n` cases from a `Truth`, or from the arguments that make one.
 

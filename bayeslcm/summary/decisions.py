@@ -12,20 +12,20 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.likelihood.rows import Rows
 from bayeslcm.model.layout import label
 from bayeslcm.model.quantities import over_draws
-from bayeslcm.model.tree import DRAWS, Fitted
+from bayeslcm.model.tree import DRAWS, Draws, Fitted
 from bayeslcm.results import Table
 from bayeslcm.summary.draws import By, as_frame, describe, own_prevalence, posterior_of, publish, rate_draws
 
 LATENT = "These are against the latent class; see invalidity for how far the true class may differ."
 
 
-def _table(parts: dict[str, Any], source: xr.Dataset, idata: Any, ci_prob: float, exact: bool = False) -> Table:
+def _table(parts: dict[str, Any], source: xr.Dataset, idata: Draws, ci_prob: float, exact: bool = False) -> Table:
     columns = describe(xr.Dataset(parts).to_dataarray("quantity"), ci_prob, exact=exact)
     return publish(as_frame(columns, ["prevalence", "classifier", "quantity"], source), idata, ci_prob, [LATENT])
 
 
 def predictive_values(
-    idata: Any, prevalence: float | Sequence[float] | None = None, *, by: By = None, ci_prob: float = 0.95
+    idata: Draws, prevalence: float | Sequence[float] | None = None, *, by: By = None, ci_prob: float = 0.95
 ) -> Table:
     """Positive and negative predictive values, at the fitted prevalence or at each one given."""
     draws = rate_draws(idata, by)
@@ -40,7 +40,7 @@ def predictive_values(
     return _table(parts, draws, idata, ci_prob)
 
 
-def likelihood_ratios(idata: Any, *, by: By = None, ci_prob: float = 0.95) -> Table:
+def likelihood_ratios(idata: Draws, *, by: By = None, ci_prob: float = 0.95) -> Table:
     """The factor by which a positive result, and a negative one, multiplies the odds."""
     draws = rate_draws(idata, by)
     parts = {"positive": draws["sensitivity"] / draws["alpha"], "negative": draws["beta"] / draws["specificity"]}
@@ -80,7 +80,7 @@ def combine(idata: xr.DataTree, classifiers: Sequence[str], *, ci_prob: float = 
     )
 
 
-def latent_contrast(idata: Any, quantity: str, first: Any, second: Any, ci_prob: float) -> pd.DataFrame:
+def latent_contrast(idata: Draws, quantity: str, first: Any, second: Any, ci_prob: float) -> pd.DataFrame:
     """`contrast`'s columns against the latent class."""
     posterior, pair = posterior_of(idata), [label(first), label(second)]
     if quantity not in ("alpha", "beta", "sensitivity", "specificity", "prevalence"):

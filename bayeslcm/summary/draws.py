@@ -12,14 +12,14 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.design import Design
 from bayeslcm.model.layout import covariate_frame, distinct, locate
 from bayeslcm.model.quantities import BY_CLASSIFIER, margins_by
-from bayeslcm.model.tree import DRAWS, Fitted, is_fit, marked
+from bayeslcm.model.tree import DRAWS, Draws, Fitted, is_fit, marked
 from bayeslcm.results import Table, interval_label, tails
 
 LEVEL = "level"
 By = str | Sequence[str] | None
 
 
-def posterior_of(idata: Any) -> xr.Dataset:
+def posterior_of(idata: Draws) -> xr.Dataset:
     """From a fit, or from any tree or Dataset that holds alpha, beta and prevalence."""
     found: Any = idata["posterior"] if isinstance(idata, xr.DataTree) and "posterior" in idata.children else idata
     found = found.to_dataset() if isinstance(found, xr.DataTree) else found
@@ -70,7 +70,7 @@ def _require_columns(design: Design, names: Sequence[str]) -> None:
         raise LCMError(f"{listing(unknown)} is not a population or covariate of this model, which has {known}.")
 
 
-def rate_draws(idata: Any, by: By = None, at: Any = None) -> xr.Dataset:
+def rate_draws(idata: Draws, by: By = None, at: Any = None) -> xr.Dataset:
     """With `by` or `at` there is a dimension `level`, and the columns' values are in `attrs["levels"]`."""
     posterior = posterior_of(idata)
     overall = posterior[[name for name in ("prevalence", *BY_CLASSIFIER) if name in posterior]]
@@ -177,7 +177,7 @@ def as_frame(columns: Mapping[str, xr.DataArray], order: Sequence[str], source: 
 
 
 def publish(
-    frame: pd.DataFrame, idata: Any, ci_prob: float, own_notes: Sequence[str] = (), ci_kind: str = "eti"
+    frame: pd.DataFrame, idata: Draws, ci_prob: float, own_notes: Sequence[str] = (), ci_kind: str = "eti"
 ) -> Table:
     """Label the interval and the fit's verdict in every row, so that no export loses either."""
     return marked(frame.assign(interval=interval_label(ci_prob, ci_kind)), idata, own_notes)

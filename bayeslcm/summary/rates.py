@@ -5,7 +5,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from bayeslcm.model.tree import DRAWS, verdicts
+from bayeslcm.model.tree import DRAWS, Draws, verdicts
 from bayeslcm.results import Table
 from bayeslcm.summary.draws import By, as_frame, describe, own_prevalence, publish, rate_draws
 
@@ -17,7 +17,7 @@ FOLLOWING = {  # the rows that follow from each parameter
 }
 
 
-def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0.95, ci_kind: str = "eti") -> Table:
+def error_rates(idata: Draws, *, by: By = None, at: Any = None, ci_prob: float = 0.95, ci_kind: str = "eti") -> Table:
     """Each classifier's alpha, beta, sensitivity and specificity against the latent class, and the prevalence.
 
     Parameters
@@ -59,7 +59,7 @@ def error_rates(idata: Any, *, by: By = None, at: Any = None, ci_prob: float = 0
     )
 
 
-def _mostly_prior(idata: Any) -> list[tuple[str, str]]:
+def _mostly_prior(idata: Draws) -> list[tuple[str, str]]:
     """The (classifier, quantity) of the rows that the data hardly moved."""
     flagged = [pair for check in verdicts(idata) for pair in check.flagged]
     return [(label, name) for parameter, label in flagged for name in FOLLOWING.get(parameter, ())]

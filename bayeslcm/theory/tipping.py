@@ -11,7 +11,7 @@ import xarray as xr
 from bayeslcm.errors import LCMError
 from bayeslcm.likelihood import numeric
 from bayeslcm.model.quantities import over_draws
-from bayeslcm.model.tree import DRAWS, Fitted
+from bayeslcm.model.tree import DRAWS, Draws, Fitted
 from bayeslcm.parts.structure import Rates
 from bayeslcm.results import Table, tails
 from bayeslcm.summary.draws import as_frame, describe, publish, quantile
@@ -68,7 +68,7 @@ def _covariate_atoms(fitted: Fitted) -> tuple[np.ndarray, np.ndarray]:
 
 
 def tipping_draws(
-    idata: Any, link: Link | None = None, *, gamma: float | Sequence[float] = (1.5, 2, 5), relax: str = "results",
+    idata: Draws, link: Link | None = None, *, gamma: float | Sequence[float] = (1.5, 2, 5), relax: str = "results",
     random_seed: int | None = None,
 ) -> xr.Dataset:  # fmt: skip
     """For every draw, `tipping_point`, and the true rate's bounds `lower` and `upper` along `gamma`."""
@@ -144,7 +144,7 @@ class _Relaxed:
 
 
 def tipping_point(
-    idata: Any, link: Link | None = None, *, gamma: float | Sequence[float] = (1.5, 2, 5), relax: str = "results",
+    idata: Draws, link: Link | None = None, *, gamma: float | Sequence[float] = (1.5, 2, 5), relax: str = "results",
     ci_prob: float = 0.95, random_seed: int | None = None,
 ) -> Table:  # fmt: skip
     """Bounds on the true rates when an assumption fails by an odds factor, and the factor that could undo optimism.
