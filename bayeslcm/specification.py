@@ -159,6 +159,7 @@ def analysis_of(plain: Mapping[str, Any], folder: Path) -> Analysis:
     if not isinstance(file := reading.pop("file", None), str):
         raise LCMError('The specification needs a [data] table with file = "...".')
     model = Model.from_dict(plain.get("model", {}))
+    model = model.for_panel() if "wave" in reading else model
     options = _only(plain.get("fit", {}), _keywords(fit, "progressbar"), "[fit]")
     wanted = _only(plain.get("report", {}), [part.name for part in fields(Wanted)], "[report]")
     if "new_cases" in wanted:

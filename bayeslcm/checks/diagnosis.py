@@ -1,12 +1,13 @@
 """The likeliest cause of a misfit, and the next model to try."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from bayeslcm.errors import listing
 from bayeslcm.model.design import Design
+from bayeslcm.parts.responses import RATES
 from bayeslcm.results import Check, Checks
 from bayeslcm.variants import Covariance, Independent, Markov, RandomEffects
 
@@ -36,6 +37,13 @@ def _cause(design: Design, checks: Checks) -> tuple[str, str]:
         return "that the gold standard is not the class that the classifiers follow", "refit with Model(gold=None)"
     if isinstance(variant, Markov):
         return _in_a_panel(variant)
+    if design.data.panel:
+        return "that people change class between waves", "refit with Model(Markov())"
+    if faultless := _faultless(design):
+        rate, name = faultless[0]
+        cause = f"that the {rate} of {name!r}, fixed at 1, holds against the truth but not against the latent class"
+        link = f"Link(direct={name!r}, true_{rate}={{{name!r}: 1}})"
+        return cause, f"refit without fixing it, and if it sees the condition itself give true_accuracy a {link}"
     fixed = [element.name for element in design.space.elements if isinstance(element.prior, float)]
     dependent = not all(check.passed for check in (*between, checks["agreement"]))
     if fixed and (not dependent or len(design.indicators) < 4):
@@ -45,6 +53,13 @@ def _cause(design: Design, checks: Checks) -> tuple[str, str]:
             return "that accuracy differs between the populations", "run leave_out(idata, 'population')"
         return "a missing term in the covariates", "refit with more terms in Model(covariates=...)"
     return _dependence(design, checks["pairwise"])
+
+
+def _faultless(design: Design) -> list[tuple[str, str]]:
+    """Each rate that is fixed at 1 for one classifier, with that classifier."""
+    priors = design.model.priors
+    by_name = {rate: priors[rate] for rate in RATES if isinstance(priors.get(rate), Mapping)}
+    return [(rate, name) for rate, part in by_name.items() for name, prior in part.items() if prior == 1]
 
 
 def _in_a_panel(variant: Markov) -> tuple[str, str]:

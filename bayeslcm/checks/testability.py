@@ -23,9 +23,20 @@ def why_untestable(identification: Identification) -> str | None:
         most = int(np.bincount(seen.patterns.row[~seen.patterns.repeated]).max(initial=0))
         spared = most == len(design.indicators) == 3 and identification.spare > 0  # by fixed values
         if design.variant.panel or most + (len(design.groups) > 1) > 3 or spared:
-            return None
+            return _hidden_by_screening(identification.strata.window.screened)
         reason = f"no case has results from more than {most} classifiers, which is too few to reveal dependence"
     return f"These data cannot test the model: {reason}. {CONSEQUENCE}"
+
+
+def _hidden_by_screening(pairs: Sequence[tuple[str, str]]) -> str | None:
+    if not pairs:
+        return None
+    screen, follower = pairs[0]
+    others = f" The same goes for {len(pairs) - 1} more pair(s)." * (len(pairs) > 1)
+    return (
+        f"{follower!r} was applied after only one result of {screen!r}, so these data cannot test that pair, and its "
+        f"accuracy on the other cases is assumed to be the same.{others} {CONSEQUENCE}"
+    )
 
 
 def with_testability(identification: Identification, checks: Sequence[Check]) -> list[Check]:

@@ -35,6 +35,7 @@ class Ratings:
     codes: dict[str, int] = field(default_factory=dict)  # each spelling's meaning, if the user gave any of their own
     gold_sampling: str | None = None  # "by_class" if the verified cases were chosen by their true class
     missing_codes: tuple[str, ...] = ()  # the spellings that the user declared missing in every column
+    panel: bool = False  # whether it was read by person and wave
     doubts: dict[str, str] = field(default_factory=dict)  # why a model must not use a column as it was read
 
     @property

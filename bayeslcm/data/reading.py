@@ -161,6 +161,7 @@ def read_ratings(
         notes=(*table.notes, *coding.notes),
         codes={text: meaning for text, meaning in coding.meaning.items() if coding.stated and meaning != ABSTAINED},
         gold_sampling=gold_sampling,
+        panel=wave is not None,
         missing_codes=tuple(map(spelling, as_list(missing))),
         doubts=table.doubts,
     )

@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from types import MappingProxyType
 from typing import Any, Literal, Self
 
@@ -18,16 +18,18 @@ from bayeslcm.parts.responses import Binary, Response
 from bayeslcm.parts.structure import Joint
 from bayeslcm.priors.elicit import is_plain_prior, read_prior
 from bayeslcm.priors.prior import Belief, to_plain, within
-from bayeslcm.variants import Independent
+from bayeslcm.variants import Independent, Markov
 
 __all__ = ["LINK", "Description"]
+
+UNSTATED = Independent()  # told from a stated Independent() by its identity
 
 
 @dataclass(frozen=True)
 class Description:
     """A model's parts, checked. `bayeslcm.Model` adds the methods that need data."""
 
-    variant: Variant = field(default_factory=Independent)
+    variant: Variant = field(default_factory=lambda: UNSTATED)
     population: Any = field(default=(), kw_only=True)
     covariates: Any = field(default=None, kw_only=True)
     priors: Any = field(default=None, kw_only=True)
@@ -57,6 +59,18 @@ class Description:
         object.__setattr__(self, "priors", _by_name("priors", self.priors, list(self.supports), self._prior))
         if isinstance(self.covariates.get("prevalence"), Mapping):
             raise LCMError("Prevalence takes one formula, not a dictionary.")
+
+    def for_panel(self) -> Self:
+        """People can change class between waves, unless the user has chosen a variant in which they cannot."""
+        if self.variant is not UNSTATED:
+            return self
+        try:
+            return replace(self, variant=Markov())
+        except LCMError as error:
+            raise LCMError(
+                f"These data are a panel, so the variant is Markov(). {error} If nobody's class changes between the "
+                "waves, say so with Model(Independent())."
+            ) from error
 
     def _check_responses(self) -> None:
         if self.responses is None:
@@ -142,16 +156,16 @@ class Description:
         own, options = [part.name for part in fields(cls)], [part.name for part in fields(kind)]
         if unknown := plain.keys() - {*own, *options}:
             raise LCMError(f"A {kind.__name__} model has no {listing(unknown)}. It takes {listing(own + options)}.")
-        variant = _made(kind, {key: plain[key] for key in options if key in plain})
+        variant = _made(kind, {key: plain[key] for key in options if key in plain}) if "variant" in plain else UNSTATED
         settings = {key: plain[key] for key in own[1:] if key in plain}
         return cls(variant, **settings | {"responses": _read_responses(plain.get("responses"))})
 
     def __getstate__(self) -> dict[str, Any]:
         """Read-only dictionaries do not pickle. The parts go as objects, so that a user's own reach a worker."""
-        return _mapped(vars(self), lambda value: value)
+        return _mapped({name: part for name, part in vars(self).items() if part is not UNSTATED}, lambda value: value)
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        vars(self).update({"variant": UNSTATED} | state)
         self.__post_init__()
 
     def __hash__(self) -> int:

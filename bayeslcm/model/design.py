@@ -38,6 +38,9 @@ class Design:
 
     @classmethod
     def bind(cls, model: Description, data: Ratings, defaults: Defaults | None = None) -> "Design":
+        if not isinstance(model, Description) or not isinstance(data, Ratings):
+            raise LCMError("Pass a Model and then the result of read_ratings.")
+        model = model.for_panel() if data.panel else model
         names = _columns_needed(model, data)
         data = replace(data, columns=covariate_frame(data.columns, names, data.count > 0))
         layout = arrange(data, model.population, crossed=model.variant.models_covariates)
@@ -169,8 +172,6 @@ class Design:
 
 def _columns_needed(model: Description, data: Ratings) -> list[str]:
     """Besides the results. Refuses data that do not suit the model."""
-    if not isinstance(model, Description) or not isinstance(data, Ratings):
-        raise LCMError("Pass a Model and then the result of read_ratings.")
     names = model.columns(data.classifiers)
     if both := [name for name in names if name in data.classifiers]:
         rest = [name for name in data.classifiers if name not in both]

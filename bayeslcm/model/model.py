@@ -22,7 +22,8 @@ class Model(Description):
     Parameters
     ----------
     variant : Variant
-        How the classifiers depend on each other. `Independent()` by default.
+        How the classifiers depend on each other. By default `Independent()`, or `Markov()` for data that were
+        read by person and wave.
     population : str or list of str, optional
         Columns whose combinations each get a prevalence (the Hui-Walter design).
     covariates : dict, optional

@@ -148,6 +148,7 @@ def _write_data(data: Ratings) -> xr.Dataset:
         variables["row_label"] = ("row", _plain(data.columns.index))
     names: dict[str, Any] = {"classifiers": data.classifiers, "columns": list(data.columns), "notes": data.notes}
     names |= {"codes": data.codes, "missing_codes": data.missing_codes, "gold_sampling": data.gold_sampling}
+    names["panel"] = data.panel
     names["levels"] = {
         name: list(part.cat.categories) for name, part in data.columns.items() if part.dtype == "category"
     }
@@ -170,6 +171,7 @@ def _read_data(group: Any) -> Ratings:
         codes=names["codes"],
         gold_sampling=names.get("gold_sampling"),
         missing_codes=tuple(names.get("missing_codes", ())),
+        panel=names.get("panel", False),
     )
     data.require_consistent()
     return data

@@ -12,6 +12,7 @@ from bayeslcm.model.design import Design
 MOST_INDICATORS = 64  # those with the most results
 MOST_TABLES = 12_000  # groups times pairs; beyond, a sample of the groups
 SELECTION_LEVEL = 0.01
+SCREENING_LEVEL = 1e-6  # of the chance that all shared cases have one result
 
 
 @dataclass(frozen=True, eq=False)
@@ -69,6 +70,17 @@ class Window:
             return np.zeros(len(self.indicators), bool)
         scores = np.column_stack([self._by_results(effort), self._by_disagreement(effort)])
         return abs(scores).max(1) > -ndtri(SELECTION_LEVEL / 2 / scores.size)
+
+    @cached_property
+    def screened(self) -> list[tuple[str, str]]:
+        """Pairs whose second was applied after only one result of the first, so that their agreement is never seen."""
+        if not self.selected.any():
+            return []
+        count = self.rows.count[:, None]
+        shared, positives = ((part * count).T @ self.seen for part in (self.seen, self.positive))
+        share = (np.diag(positives) / np.maximum(np.diag(shared), 1))[:, None]
+        chance = np.select([positives == shared, positives == 0], [share**shared, (1 - share) ** shared], 1)
+        return [(self.names[a], self.names[b]) for a, b in np.argwhere((chance < SCREENING_LEVEL) & self.selected)]
 
     def _centred(self, values: np.ndarray, weight: np.ndarray) -> np.ndarray:
         """Within populations, which may be offered different classifiers."""

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import combinations, islice
+from itertools import chain, combinations, islice
 
 import numpy as np
 import xarray as xr
@@ -14,6 +14,7 @@ from bayeslcm.inference.identifiability import Identification
 from bayeslcm.inference.sampling import sample
 from bayeslcm.model.design import Design
 from bayeslcm.model.tree import Fitted, as_tree, verdicts
+from bayeslcm.model.window import Window
 from bayeslcm.parts.layout import CLASSES
 from bayeslcm.parts.part import Variant
 from bayeslcm.results import Check, Verdict, tails
@@ -77,7 +78,7 @@ def dependence_sensitivity(
     ----------
     idata : xarray.DataTree
     pairs : list of (str, str), optional
-        By default the three whose association the fit misses most.
+        By default three: a screen with a test that follows it, then those whose association the fit misses most.
     strengths : list of float
         Between 0 and 1. Dependence that the data cannot identify is fixed at each of these instead.
 
@@ -123,12 +124,13 @@ def _refuse_undefined(idata: xr.DataTree, design: Design) -> None:
 
 
 def _suspect_pairs(idata: xr.DataTree, design: Design) -> list[Pair]:
-    """By the pairwise check; or where it tested none, those of the classifiers with the most results."""
+    """Those that screening hides, then by the pairwise check; or if it tested none, the busiest classifiers'."""
     tested = check(idata)["pairwise"].table
     busiest = design.data.summary()["results"].nlargest(SUSPECT_PAIRS + 1).index
     ordered = tested["z"].abs().sort_values(ascending=False).index if len(tested) else combinations(busiest, 2)
     modelled = [{*pair} for part in getattr(design.variant, "pairs", {}).values() for pair in part]
-    return list(islice((pair for pair in ordered if {*pair} not in modelled), SUSPECT_PAIRS))
+    distinct = {frozenset(pair): pair for pair in chain(Window(design).screened, ordered)}
+    return list(islice((pair for members, pair in distinct.items() if members not in modelled), SUSPECT_PAIRS))
 
 
 def _checked_pairs(pairs: Sequence[Pair], design: Design) -> list[Pair]:

@@ -15,8 +15,7 @@ from bayeslcm.data.ratings import Ratings
 from bayeslcm.errors import LCMError, listing, require_whole
 from bayeslcm.likelihood.form import IMPOSSIBLE
 from bayeslcm.likelihood.rows import Rows, binary_patterns, choose
-from bayeslcm.model.description import LINK
-from bayeslcm.model.description import Description
+from bayeslcm.model.description import LINK, Description
 from bayeslcm.model.design import Design, without_results
 from bayeslcm.model.layout import distinct, locate
 from bayeslcm.model.model import Model

@@ -18,7 +18,7 @@ from bayeslcm.errors import LCMError, listing
 from bayeslcm.model.tree import Fitted, marked
 from bayeslcm.results import interval_label, tails
 from bayeslcm.studies.plan import Plan
-from bayeslcm.theory.basis import Basis
+from bayeslcm.theory.basis import Basis, has_latent_class
 from bayeslcm.theory.link import Link
 from bayeslcm.theory.prediction import predict
 
@@ -93,7 +93,7 @@ def plan_verification(
 
 
 def _probabilities(idata: xr.DataTree, link: Link | None) -> tuple[np.ndarray, np.ndarray, str]:
-    """Each input row's latent and true probability, and where the second comes from."""
+    """Each input row's latent probability (or true, without a latent class), its true one, and where that is from."""
     basis = Basis.of(idata, link)
     if link is not None and basis.open_sides:
         raise LCMError("A plan needs a link that leaves no side open. Give a best guess for each, or no link.")
@@ -103,7 +103,8 @@ def _probabilities(idata: xr.DataTree, link: Link | None) -> tuple[np.ndarray, n
         true, source = basis.verification.probability(), "from the cases verified so far"
     elif basis.source == "bounds":
         source = "from a guess that a tenth of each latent class is misplaced, so plan again once some are verified"
-    return predicted["probability"].fillna(0.5).to_numpy(), true.clip(LEAST_CHANCE, 1 - LEAST_CHANCE), source
+    latent = predicted["probability"].to_numpy() if has_latent_class(idata) else true
+    return np.nan_to_num(latent, nan=0.5), true.clip(LEAST_CHANCE, 1 - LEAST_CHANCE), source
 
 
 def _strata(data: Ratings, rows: pd.DataFrame) -> tuple[np.ndarray, pd.Index]:

@@ -38,8 +38,8 @@ def _read_like(design: Design, frame: pd.DataFrame) -> Ratings:
             decoded = coding.attempt(frame[name])
             if (decoded == UNKNOWN).any():
                 raise LCMError(
-                    f"Column {name!r} holds {frame[name].iloc[(decoded == UNKNOWN).argmax()]!r}, which the fitted "
-                    "coding does not explain. Use the same codes, or pass the result of read_ratings."
+                    f"Column {name!r} holds {str(frame[name].iloc[(decoded == UNKNOWN).argmax()])!r}, which the "
+                    "fitted coding does not explain. Use the same codes, or pass the result of read_ratings."
                 )
             results[name] = np.where(decoded == MISSING, np.nan, decoded)
     if not results:

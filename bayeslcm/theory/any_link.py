@@ -11,7 +11,7 @@ from bayeslcm.model.layout import label
 from bayeslcm.model.tree import DRAWS
 from bayeslcm.results import Table
 from bayeslcm.summary.draws import as_frame, describe, publish, quantile, rate_draws
-from bayeslcm.theory.basis import THROUGH_CLASS, Draws, has_latent_class
+from bayeslcm.theory.basis import THROUGH_CLASS, Basis, Draws, has_latent_class
 from bayeslcm.theory.latent import ROUNDING, Latent
 from bayeslcm.theory.link import ACCURACY, MISPLACES, in_words
 
@@ -29,6 +29,7 @@ def ranking(idata: Draws, *, reference: str | None = None, ci_prob: float = 0.95
     """The classifiers in order of Youden's index, sensitivity + specificity - 1.
 
     A link shrinks every index by the same factor, so their order and their ratios hold against the truth too.
+    Verified cases, if the fit has them, give the true indices themselves.
 
     Parameters
     ----------
@@ -43,10 +44,12 @@ def ranking(idata: Draws, *, reference: str | None = None, ci_prob: float = 0.95
         Best first: `rank` with its limits, `p_best`, the `ratio` to the reference's index with its limits, and the
         median `latent_youden`, which is not true whatever the link.
     """
-    latent = _latent(idata)
+    basis = Basis.of(idata)
+    latent = basis.latent if basis.verification else _latent(idata)
     if latent.is_panel:
         raise LCMError("A panel's waves each have their own link, so their classifiers have no common ranking.")
-    youden = latent.youden.transpose(*DRAWS, ..., "classifier")
+    youden = 1 - next(basis.truths())["true_rate"].sum("error") if basis.verification else latent.youden
+    youden = youden.transpose(*DRAWS, ..., "classifier")
     median = quantile(youden, 0.5)
     order = np.argsort(-median.to_numpy(), kind="stable")
     chosen = latent.names[order[0]] if reference is None else label(reference)
@@ -57,13 +60,16 @@ def ranking(idata: Draws, *, reference: str | None = None, ci_prob: float = 0.95
     columns = describe(ranks, ci_prob, "rank", exact=True)
     columns["rank"] = median.copy(data=1 + np.argsort(order))
     columns["p_best"] = (ranks == 1).mean(DRAWS)
-    columns |= describe(youden / latent.only(chosen).youden, ci_prob, "ratio")
-    columns["latent_youden"] = median
+    columns |= describe(youden / youden.isel(classifier=latent.names.index(chosen), drop=True), ci_prob, "ratio")
+    columns["latent_youden"] = quantile(latent.youden, 0.5).where(has_latent_class(idata))
+    ratios = f"Ratios are of Youden's index to that of {chosen!r}. They and the order"
     notes = [
-        f"Ratios are of Youden's index to that of {chosen!r}. They and the order hold against the truth whatever the "
-        f"link, assuming that {THROUGH_CLASS}, and that the two classes are positively associated.",
+        f"{ratios} hold against the truth whatever the link, assuming that {THROUGH_CLASS}, and that the two classes "
+        "are positively associated.",
         NEARER,
     ]
+    if basis.verification:
+        notes = [f"{ratios} are against the truth, {basis.assumption}."]
     return publish(as_frame(columns, ["classifier"], xr.Dataset()).iloc[order], idata, ci_prob, notes)
 
 
@@ -90,6 +96,8 @@ def break_even(
     targets = {error: given for error, given in (("beta", sensitivity), ("alpha", specificity)) if given is not None}
     if not targets or not all(isinstance(given, Real) and 0 < given < 1 for given in targets.values()):
         raise LCMError("Give a target sensitivity, specificity or both, strictly between 0 and 1, such as 0.8.")
+    if Basis.of(idata).verification:
+        raise LCMError("The verified cases measure the true rates, so there is no link to guess. Use true_accuracy.")
     latent = _latent(idata)
     target = xr.DataArray(list(targets.values()), {"error": list(targets)})
 

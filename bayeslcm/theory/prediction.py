@@ -49,6 +49,11 @@ def predict(
         return publish(frame, idata, ci_prob, [*notes, "A true probability needs a link that leaves no side open."])
 
     if basis.verification is not None:
+        if data is not None and basis.verification.by_class and not basis.verification.cells.unverified.any():
+            raise LCMError(
+                "Every fitted case was chosen by its class, so the prevalence is unknown, and a new case's probability "
+                "depends on it. Refit with the new cases added and their gold column blank, then call predict(idata)."
+            )
         true = basis.verification.probability(None if data is None else design)
     else:
         true = _by_link(fitted, design, basis.linked)

@@ -1,6 +1,7 @@
 """Designs on which a default once gave a confident wrong answer, each with its right one."""
 
 import json
+import pickle
 from itertools import product
 
 import numpy as np
@@ -256,3 +257,72 @@ def test_numbered_categories_fit_as_text_does(levels, formula):
         for column in (month, [f"m{number}" for number in month])
     )
     assert as_numbers == pytest.approx(as_text, abs=0.01)
+
+
+def test_a_test_that_follows_a_screen_is_not_called_tested():
+    rng = np.random.default_rng(1)
+    herd = rng.integers(0, 4, 3000)
+    sick, hard = rng.random(3000) < np.array([0.05, 0.15, 0.3, 0.45])[herd], rng.random(3000) < 0.3
+    chances = {
+        "elisa": np.where(sick, np.where(hard, 0.25, 0.95), 0.05),
+        "pcr": np.where(sick, 0.8, 0.02),
+        "culture": np.where(sick, np.where(hard, 0.1, 0.85), 0.005),
+    }
+    frame = pd.DataFrame({name: 1.0 * (rng.random(3000) < chance) for name, chance in chances.items()})
+    true = frame["culture"][sick].mean()
+    frame["culture"] = frame["culture"].where(frame["elisa"] == 1)
+    idata = fit(read(frame, herd=herd), lcm.Model(population="herd"))
+    assert "'culture' was applied after only one result of 'elisa'" in lcm.check(idata)["testability"].message
+    study = lcm.dependence_sensitivity(idata, strengths=[0.5], progressbar=False)
+    assert study.table.loc["sensitivity[culture]", "lowest_limit"] < true
+
+
+def test_a_long_panel_gets_a_class_that_can_change():
+    rng = np.random.default_rng(4)
+    poor, waves = rng.random(2000) < 0.3, []
+    for year in range(2015, 2020):
+        waves.append(pd.DataFrame({"year": year, "poor": 1 * (rng.random(2000) < np.where(poor, 0.85, 0.05))}))
+        poor = rng.random(2000) < np.where(poor, 0.75, 0.1)
+    data = lcm.read_ratings(pd.concat(waves).reset_index(), person="index", wave="year", classifiers=["poor"])
+    for model in (pickle.loads(pickle.dumps(lcm.Model())), lcm.Model.from_toml("")):
+        assert ("transition", "after 1") in model.prior_table(data).index
+    _, lower, upper = interval(fit(data), "poor@2019", "sensitivity")
+    assert lower < 0.85 < upper
+    static = lcm.check(fit(data, lcm.Model(lcm.Independent())))
+    assert "refit with Model(Markov())" in static[static.verdict.failed[0]].message
+    with pytest.raises(lcm.LCMError, match=r"panel.*Model\(Independent\(\)\)"):
+        fit(data, lcm.Model(covariates={"prevalence": "age"}))
+
+
+def beside_a_proxy(n, sensitivity, specificity):
+    """Three tests that follow a proxy, one that sees the truth, and the truth."""
+    rng = np.random.default_rng(3)
+    true = rng.random(n) < 0.4
+    proxy = np.where(true, rng.random(n) > 0.2, rng.random(n) < 0.1)
+    frame = pd.DataFrame(1.0 * (rng.random((n, 3)) < np.where(proxy[:, None], 0.92, 0.05)), columns=[*"abc"])
+    return frame.assign(direct=1.0 * (rng.random(n) < np.where(true, sensitivity, 1 - specificity))), true
+
+
+def test_a_ranking_follows_the_verified_cases():
+    frame, true = beside_a_proxy(2000, 0.92, 0.92)
+    assert lcm.ranking(fit(read(frame))).index[-1] == "direct"
+    human = np.where(np.arange(2000) < 400, true, np.nan)
+    idata = fit(lcm.read_ratings(frame.assign(human=human), classifiers=list(frame), gold="human"))
+    assert lcm.ranking(idata).loc["direct", "p_best"] > 0.95
+    with pytest.raises(lcm.LCMError, match="Use true_accuracy"):
+        lcm.break_even(idata, sensitivity=0.8)
+
+
+def test_a_rate_wrongly_fixed_at_one_is_sent_to_the_link():
+    frame, true = beside_a_proxy(3000, 0.7, 1)
+    checks = lcm.check(fit(read(frame), lcm.Model(priors={"specificity": {"direct": 1}})))
+    assert "Link(direct='direct', true_specificity={'direct': 1})" in checks[checks.verdict.failed[0]].message
+    found = lcm.true_accuracy(fit(read(frame)), lcm.Link(direct="direct", true_specificity={"direct": 1}))
+    assert found.loc[("a", "sensitivity"), "true"] == pytest.approx(frame["a"][true].mean(), abs=0.04)
+
+
+def test_a_balanced_set_alone_predicts_no_new_case():
+    frame = pd.DataFrame({"judge": [1, 1, 1, 0, 0, 0, 0, 1] * 10, "human": [1, 1, 1, 1, 0, 0, 0, 0] * 10})
+    idata = fit(lcm.read_ratings(frame, gold="human", gold_sampling="by_class"))
+    with pytest.raises(lcm.LCMError, match="the prevalence is unknown"):
+        lcm.predict(idata, pd.DataFrame({"judge": [0, 1]}))
