@@ -16,7 +16,12 @@ def dentists():
 
 def test_independence_is_rejected_on_dentistry(dentists):
     checks = lcm.check(dentists)
-    assert [name for name, check in checks.items() if not check.passed] == ["pairwise", "pattern_counts", "agreement"]
+    assert [name for name, check in checks.items() if not check.passed] == [
+        "pairwise",
+        "pattern_counts",
+        "agreement",
+        "shared_errors",
+    ]
     assert checks["pairwise"].details["pairs"][0] == ("dentist1", "dentist3")
     assert list(checks["pattern_counts"].table.loc[["00000", "11111"], "expected"]) == pytest.approx(
         [1836.27, 58.39], rel=0.02
