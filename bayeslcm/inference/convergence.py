@@ -31,8 +31,7 @@ def convergence(space: Space, values: np.ndarray, diverging: np.ndarray) -> Chec
         f"{sizes.min():.0f} ({names[sizes.argmin()]}), {diverging.sum()} divergent draws."
     )
     passed = all(details.values()) and diverging.size >= FEWEST_DRAWS
-    diagnostics = message if passed else f"The chains did not converge. {message}"
     if not passed:
-        message = f"{diagnostics} Give informative priors, simplify the model, or raise draws."
+        message = f"The chains did not converge. {message} Give informative priors, simplify the model, or raise draws."
     frame = pd.DataFrame(found, index=pd.Index(names, name="parameter"))
-    return Check("convergence", "pass" if passed else "fail", message, frame, details | {"diagnostics": diagnostics})
+    return Check("convergence", "pass" if passed else "fail", message, frame, details)
