@@ -9,6 +9,10 @@ import pandas as pd
 import simulate
 from peers import forms
 
+# The peers' priors, where they are not our defaults. The covariate's standard deviation is 10.
+NORMAL_SLOPE = {"sensitivity_slope": {"distribution": "Normal", "mu": 0, "sigma": 0.1}}
+UNPOOLED = {rate: {"distribution": "Beta", "alpha": 2, "beta": 1} for rate in ("sensitivity", "specificity")}
+
 
 @dataclass(frozen=True)
 class Workload:
@@ -68,13 +72,14 @@ WORKLOADS = {
     "random-effects-covariate": Workload(
         partial(simulate.covariate, 5_000, 5),
         forms.covariate,
-        lambda lcm: lcm.Model(lcm.RandomEffects(), covariates={"sensitivity": "x"}),
+        lambda lcm: lcm.Model(lcm.RandomEffects(), covariates={"sensitivity": "x"}, priors=NORMAL_SLOPE),
         reading={"classifiers": simulate.names(5)},
     ),
     "missing": Workload(partial(simulate.missing, 20_000, 10), forms.missing),
     "sparse-ratings": Workload(
         partial(simulate.sparse, 10_000, 50, 5),
         forms.sparse,
+        lambda lcm: lcm.Model(priors=UNPOOLED),
         reading={"item": "item", "rater": "rater", "label": "label"},
     ),
 }

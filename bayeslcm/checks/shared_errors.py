@@ -25,6 +25,8 @@ def shared_errors(design: Design, estimate: np.ndarray, at_estimate: WeightedSco
     if at_estimate is None or not isinstance(design.variant, Independent):
         return []
     rows, weight, scores = at_estimate
+    if rows.patterns.most_classifiers < 3:
+        return [Check("shared_errors", "skipped", "Between two classifiers, shared errors look like any other misfit.")]
     if np.array_equal(weight, rows.count) and weight.sum() < CASES_EACH * scores.shape[1]:
         return [Check("shared_errors", "skipped", "There are too few cases for each parameter.")]
     by_class = _effect_scores(design, estimate, rows)

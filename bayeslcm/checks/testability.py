@@ -20,7 +20,7 @@ def why_untestable(identification: Identification) -> str | None:
         reason = "it has a parameter for every free count, so it fits any table"
     else:
         # Dependence that all share is hidden by two classifiers in any number of groups, and by three in one.
-        most = int(np.bincount(seen.patterns.row[~seen.patterns.repeated]).max(initial=0))
+        most = seen.patterns.most_classifiers
         spared = most == len(design.indicators) == 3 and identification.spare > 0  # by fixed values
         if design.variant.panel or most + (len(design.groups) > 1) > 3 or spared:
             return _hidden_by_screening(identification.strata.window.screened)

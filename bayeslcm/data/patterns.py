@@ -50,6 +50,11 @@ class Patterns:
         """Whether each entry follows another by the same classifier in its row."""
         return (np.diff(self.classifier, prepend=-1) == 0) & (np.diff(self.row, prepend=-1) == 0)
 
+    @property
+    def most_classifiers(self) -> int:
+        """In any one row, however often each is repeated."""
+        return int(np.bincount(self.row[~self.repeated]).max(initial=0))
+
     def take(self, rows: np.ndarray) -> "Patterns":
         lengths = self.lengths[rows]
         entries = np.arange(lengths.sum()) + np.repeat(self.start[rows] - (np.cumsum(lengths) - lengths), lengths)
