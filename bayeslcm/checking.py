@@ -21,12 +21,17 @@ from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
 from bayeslcm.model.model import Model
 from bayeslcm.model.stated import stated_values
-from bayeslcm.model.tree import Fitted, thinned
+from bayeslcm.model.tree import Fitted, extension_note, thinned
 from bayeslcm.results import Check, Checks
 from bayeslcm.theory.draws import check_condition_5
 
 CONDITION_5_LEVEL = 0.01
 SCORES_UP_TO = 150  # parameters; beyond, the checks that need their scores would cost more than the fit
+BY_EXTENSION = Check(
+    "identifiability",
+    "warn",
+    "The classifiers' results alone do not identify the model. It rests on what was added in PyMC, or on its priors.",
+)
 
 
 def check(idata: xr.DataTree) -> Checks:
@@ -61,7 +66,7 @@ def run_checks(
     return Checks(
         [
             mixed,
-            identification.check(at_estimate),
+            BY_EXTENSION if extension_note(idata) and identification.deficiency else identification.check(at_estimate),
             *with_testability(identification, diagnosed(design, of_fit, conflict)),
             *conflict,
             prior_share(design.space, values),

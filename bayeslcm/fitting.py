@@ -19,11 +19,10 @@ from bayeslcm.inference.runs import Sample, statistics_of
 from bayeslcm.interrupt import serial_blas
 from bayeslcm.model.contradiction import refuse_contradiction
 from bayeslcm.model.design import Design
-from bayeslcm.model.in_pymc.naming import OTHER_MODEL, read_values
-from bayeslcm.model.in_pymc.observations import Observations
+from bayeslcm.model.in_pymc.naming import read_values
 from bayeslcm.model.in_pymc.quadrature import fine_enough, for_pymc
 from bayeslcm.model.model import Model
-from bayeslcm.model.tree import Fitted, as_tree, record_checks, sample_note, spacing_note
+from bayeslcm.model.tree import Fitted, as_tree, extension_note, record_checks, sample_note, spacing_note
 from bayeslcm.parts.responses import RATES
 from bayeslcm.results import Check
 from bayeslcm.seeds import as_seed
@@ -117,13 +116,13 @@ def _sampler(name: str, options: Mapping[str, object]) -> Callable[..., Sample]:
 
 def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any = 0) -> xr.DataTree:
     """Turn draws from `pm.sample` on `model.to_pymc(data)`, extended or not, into a fit that every function takes."""
+    from bayeslcm.model.in_pymc.attaching import additions, require_same_model
+
     if not isinstance(idata, xr.DataTree) or "posterior" not in idata.children:
         raise LCMError("The first argument must be the result of pm.sample.")
     design = for_pymc(Design.bind(model, data))
     values = read_values(design, idata["posterior"].to_dataset())
-    observed = idata["observed_data"].get("results") if "observed_data" in idata.children else None
-    if observed is not None and not np.array_equal(observed, Observations.of(design).results):
-        raise LCMError(OTHER_MODEL.format("they observed other results"))
+    require_same_model(idata, design)
     if (finer := fine_enough(design, values)) is not design:
         raise LCMError(
             f"The quadrature was too coarse for these draws. Sample again with {finer.variant} in the model, or use "
@@ -132,13 +131,18 @@ def attach(idata: xr.DataTree, model: Model, data: Ratings, *, random_seed: Any 
     fitted = Fitted(design, values, as_seed(random_seed))
     tree = as_tree(design, values, fitted.seed, statistics_of(idata))
     tree.attrs["sampler"] = "pymc"
+    if own := additions(idata, design):
+        tree.attrs["extension"] = (
+            f"The model was extended in PyMC with {listing(own)}. The estimates allow for that; the checks, "
+            "predictions and refits do not, and the convergence of those variables was not checked."
+        )
     _finish(tree, fitted, Identification(design))
     return tree
 
 
 def _finish(tree: xr.DataTree, fitted: Fitted, identification: Identification, mixed: Check | None = None) -> None:
     design, data = fitted.design, fitted.design.data
-    remarks = [sample_note(data), *data.notes, *spacing_note(design)]
+    remarks = [sample_note(data), *data.notes, *spacing_note(design), *extension_note(tree)]
     names, patterns = np.array(data.classifiers, object), design.result_rows.patterns
     for result, remark in ((1, "Never positive"), (0, "Never negative")):
         cases = np.bincount(

@@ -16,6 +16,8 @@ from bayeslcm.results import Check
 LEVEL = 0.02  # these p-values gather near one half, so chance failures are rarer than this
 DRAWS = 300
 CASE_DRAWS, MOST_RESULTS = 150, 50_000  # where cases are simulated one by one; beyond, a sample of them
+FIRST_LOOK, CLEAR_PASS = 50, 0.1  # no more cases are simulated if so many replicates give a larger p-value
+COPIES = 5  # replicates from one draw, where working out its rates at every covariate value is the cost
 FEWEST_GROUPS = 100  # in a sample of the groups
 BANDS, CASES_IN_A_BAND = 8, 50  # of covariate values
 LONGEST_PATTERN = 40
@@ -43,7 +45,7 @@ class Replicates:
             strata = strata.sample(MOST_CELLS // 2)
         if not len(strata.seen) or (tables := strata.tables) is None:
             return None
-        draws = thinned(values, DRAWS if len(tables.cells) < MOST_CELLS // 10 else CASE_DRAWS)
+        draws = thinned(values, DRAWS if len(tables.cells) < MOST_CELLS // 40 else CASE_DRAWS)
         chances = tables.chances(np.exp(strata.design.evaluate(draws, tables.cells).log_probability))
         return cls(tables.cells, chances * tables.size[tables.table], tables.simulate(chances, rng), whole)
 
@@ -141,15 +143,29 @@ def agreement(strata: Strata, replicates: Replicates | None, values: np.ndarray,
         return Check("agreement", "skipped", SELECTED)
     else:
         cases = _sample_of_cases(design.result_rows, rng)
-        evaluator = design.evaluator.on(cases)
-        results = (evaluator.simulate(draw, rng).result for draw in thinned(values, CASE_DRAWS))
-        observed = _histogram(cases, cases.patterns.result, width, bins)
-        simulated = np.array([_histogram(cases, result, width, bins) for result in results])
+        observed, simulated = _histogram(cases, cases.patterns.result, width, bins), np.zeros((0, bins))
+        for batch in (FIRST_LOOK, CASE_DRAWS - FIRST_LOOK):
+            more = [_histogram(cases, row, width, bins) for row in _replicated(design, cases, values, batch, rng)]
+            simulated = np.vstack([simulated, more])
+            if _histogram_p_value(observed, simulated) > CLEAR_PASS:
+                break
+    index = pd.Index(np.arange(len(observed)) * width, name="positive_results")
+    frame, p_value = _frame(observed, simulated.mean(0), simulated, index), _histogram_p_value(observed, simulated)
+    return _verdict("agreement", p_value, "Cases by their number of positive results", frame)
+
+
+def _histogram_p_value(observed: np.ndarray, simulated: np.ndarray) -> float:
     expected, variance = simulated.mean(0), simulated.var(0) + 0.5
     misfit, simulated_misfits = (((counts - expected) ** 2 / variance).sum(-1) for counts in (observed, simulated))
-    frame = _frame(observed, expected, simulated, pd.Index(np.arange(len(observed)) * width, name="positive_results"))
-    p_value = float((simulated_misfits >= misfit).mean())
-    return _verdict("agreement", p_value, "Cases by their number of positive results", frame)
+    return float((simulated_misfits >= misfit).mean())
+
+
+def _replicated(design: Design, cases: Rows, values: np.ndarray, number: int, rng: np.random.Generator) -> np.ndarray:
+    """Results by (replicate, entry)."""
+    copies = COPIES if design.rates_vary else 1
+    evaluator = design.evaluator.on(cases.take(np.tile(np.arange(len(cases)), copies)))
+    draws = thinned(values, number // copies)
+    return np.concatenate([evaluator.simulate(draw, rng).result.reshape(copies, -1) for draw in draws])
 
 
 def _sample_of_cases(rows: Rows, rng: np.random.Generator) -> Rows:

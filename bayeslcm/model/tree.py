@@ -77,6 +77,9 @@ def as_tree(
 ) -> xr.DataTree:
     """`parameters` holds the sampled values themselves; there a rate is the one at the covariates' mean."""
     posterior = quantities(design, values, DRAWS, seed) if posterior is None else posterior
+    if "classifier_wave" in posterior.coords:  # az.summary fails on a coordinate that is not a dim
+        waves = json.dumps(posterior["classifier_wave"].to_series().to_dict())
+        posterior = posterior.drop_vars("classifier_wave").assign_attrs(classifier_waves=waves)
     draws = {dim: posterior[dim].variable for dim in DRAWS}
     groups = {
         "posterior": posterior,
@@ -112,6 +115,11 @@ def spacing_note(design: Design) -> list[str]:
         return []
     steps = ", ".join(map(str, waves.steps[:12])) + " and so on" * (len(waves.steps) > 12)
     return [f"The waves {listing(waves.labels)} are at steps {steps} of the chain, and a transition is one step."]
+
+
+def extension_note(idata: xr.DataTree) -> list[str]:
+    """What a user added to the model in PyMC, if anything."""
+    return [idata.attrs["extension"]] if "extension" in idata.attrs else []
 
 
 def notes(idata: Draws) -> list[str]:

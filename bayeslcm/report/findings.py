@@ -7,6 +7,7 @@ from bayeslcm.model.tree import DRAWS
 from bayeslcm.report.contents import Contents
 from bayeslcm.results import interval_label
 from bayeslcm.studies.refits import Sensitivity
+from bayeslcm.summary.draws import posterior_of
 from bayeslcm.theory.link import ACCURACY
 
 ONE_BY_ONE = 6  # classifiers; more are summarised
@@ -55,7 +56,7 @@ def _prevalence(contents: Contents) -> list[str]:
     rows = contents.rates[contents.rates.index.get_level_values("quantity") == "prevalence"]
     share = _estimate(rows.iloc[0])
     if contents.design.variant.panel:
-        posterior = contents.idata["posterior"]
+        posterior = posterior_of(contents.idata)
         waves, by_wave = posterior["wave"].to_numpy(), rows.groupby(posterior["classifier_wave"].to_numpy()).first()
         share = " and ".join(f"{_estimate(by_wave.loc[wave])} at wave {listing([wave])}" for wave in waves[[0, -1]])
     return [

@@ -5,7 +5,7 @@ import re
 from collections.abc import Mapping
 
 from bayeslcm.model.design import Design
-from bayeslcm.model.tree import spacing_note
+from bayeslcm.model.tree import extension_note, spacing_note
 from bayeslcm.parts.parameters import LOGIT
 from bayeslcm.priors.prior import Pooled
 from bayeslcm.report import prose
@@ -80,7 +80,8 @@ def methods(contents: Contents, target: str | None, description: str | None) -> 
         sentences.append(f"The target condition was defined as “{target.rstrip('.')}”.")
     if not contents.has_latent_class:
         return " ".join(sentences)
-    sentences += [*assumptions(design), _priors(design), *_identification(contents), _sampling(contents)]
+    sentences += [*assumptions(design), *extension_note(contents.idata)]
+    sentences += [_priors(design), *_identification(contents), _sampling(contents)]
     return " ".join([*sentences, *_checks(contents), _invalidity(contents), *_studies(contents)])
 
 

@@ -1,5 +1,6 @@
 """The draws that tables are made from: over the sample, by level, or at given covariates."""
 
+import json
 from collections.abc import Mapping, Sequence
 from itertools import product
 from typing import Any
@@ -23,6 +24,9 @@ def posterior_of(idata: Draws) -> xr.Dataset:
     """From a fit, or from any tree or Dataset that holds alpha, beta and prevalence."""
     found: Any = idata["posterior"] if isinstance(idata, xr.DataTree) and "posterior" in idata.children else idata
     found = found.to_dataset() if isinstance(found, xr.DataTree) else found
+    if isinstance(found, xr.Dataset) and "classifier_waves" in found.attrs:
+        waves = pd.Series(json.loads(found.attrs["classifier_waves"]))[found["classifier"].to_numpy()]
+        found = found.assign_coords(classifier_wave=("classifier", waves.to_list()))
     if is_fit(idata):
         return found
     if (
@@ -49,8 +53,8 @@ def posterior_of(idata: Draws) -> xr.Dataset:
     if "wave" in found["prevalence"].dims and "classifier_wave" not in found.coords:
         if "wave_of_classifier" not in found:
             raise LCMError("Prevalence varies by wave. Add the coordinate 'classifier_wave', or use attach.")
-        waves = found["wave"].to_numpy()[found["wave_of_classifier"].to_numpy()[0, 0].astype(int)]
-        found = found.assign_coords(classifier_wave=("classifier", waves))
+        places = found["wave_of_classifier"].to_numpy()[0, 0].astype(int)
+        found = found.assign_coords(classifier_wave=("classifier", found["wave"].to_numpy()[places]))
     return found.assign(sensitivity=1 - found["beta"], specificity=1 - found["alpha"])
 
 

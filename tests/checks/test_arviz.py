@@ -17,6 +17,13 @@ def test_the_summary_of_a_plain_fit_is_clean(example_fit):
     assert np.isfinite(summary.to_numpy(float)).all() and "sensitivity[tine]" in summary.index
 
 
+def test_a_panel_has_a_summary():
+    chain = {"prevalence": 0.4, "sensitivity": 0.8, "specificity": 0.9, "transition": {"after 0": 0.2, "after 1": 0.8}}
+    model = lcm.Model(lcm.Markov())
+    data = lcm.read_ratings(lcm.simulate(model, chain, n=2000, classifiers=["w1", "w2", "w3", "w4"], random_seed=1))
+    assert "prevalence[w4]" in az.summary(lcm.fit(model, data, draws=100, random_seed=1)).index
+
+
 @pytest.fixture(scope="module")
 def predictive(example_fit):
     return lcm.with_predictive(example_fit("hearing"), draws=100)

@@ -165,6 +165,24 @@ def test_attach_keeps_the_draws_and_the_statistics(frame, data, fitted, draws, t
         lcm.attach(draws, MODEL, data)
 
 
+def test_attach_knows_which_model_the_draws_came_from(tmp_path):
+    rng = np.random.default_rng(0)
+    results = 1 * (rng.random((200, 3)) < np.where(rng.random((200, 1)) < 0.4, 0.85, 0.1))
+    data = lcm.read_ratings(pd.DataFrame(results[:, :2], columns=["a", "b"]))
+    with lcm.Model().to_pymc(data):
+        positive, risk = lcm.Model().class_probability(data), pm.Beta("risk", 1, 1, shape=2)
+        pm.Bernoulli("referred", (1 - positive) * risk[0] + positive * risk[1], observed=results[:, 2])
+        draws = pm.sample(50, tune=50, chains=2, cores=1, random_seed=1, progressbar=False)
+    with pytest.raises(lcm.LCMError, match="other priors"):
+        lcm.attach(draws, lcm.Model(priors={"prevalence": pz.Beta(6, 4)}), data)
+    idata = lcm.attach(draws, lcm.Model(priors={"prevalence": pz.Beta(1, 1)}), data)
+    assert "extended in PyMC with 'risk', 'referred'" in " ".join(lcm.predict(idata).notes)
+    assert "what was added in PyMC" in lcm.check(idata)["identifiability"].message
+    lcm.write_report(idata, tmp_path / "report.html")
+    page = (tmp_path / "report.html").read_text("utf-8")
+    assert "extended in PyMC" in page and "random seed" not in page
+
+
 def test_attach_refuses_draws_that_outran_the_quadrature():
     _, data = lcm.example("carcinoma")
     model = lcm.Model(lcm.RandomEffects(), priors={"loading": pz.Gamma(50, 5)})

@@ -13,7 +13,7 @@ from bayeslcm.likelihood import symbolic
 from bayeslcm.likelihood.backend import Tensor, Values
 from bayeslcm.likelihood.rows import Rows
 from bayeslcm.model.design import Design
-from bayeslcm.model.in_pymc.naming import block_variables
+from bayeslcm.model.in_pymc.naming import DIGEST, block_variables, digest
 from bayeslcm.model.in_pymc.observations import Observations, by_case
 from bayeslcm.model.in_pymc.parameters import Parameters, add_dims
 from bayeslcm.model.quantities import derived
@@ -30,6 +30,7 @@ def build(design: Design) -> pm.Model:
         Parameters(design, typical=np.full(len(design.space.elements), NARROW_POOL)).declare()
         _declare_results(design, observations)
         _declare_derived(design)
+        pm.Data(DIGEST, digest(design))
     return model
 
 

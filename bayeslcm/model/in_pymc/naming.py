@@ -3,6 +3,8 @@
 So where `sensitivity` is an average over covariates, the parameter behind it is `baseline_sensitivity`.
 """
 
+import json
+import zlib
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -15,6 +17,7 @@ from bayeslcm.model.design import Design
 from bayeslcm.model.quantities import coords_of, pool_name, reported
 
 OTHER_MODEL = "These draws are not from this model's to_pymc on these data: {}. Pass the same model and data."
+DIGEST = "model_digest"  # a constant of the PyMC model, which travels with its draws
 
 
 class Variable(NamedTuple):
@@ -54,13 +57,20 @@ def variables(design: Design) -> list[Variable]:
     return [*of_pools, *block_variables(design).values()]
 
 
+def digest(design: Design) -> int:
+    """A number that differs between models and priors whose parameters have the same names."""
+    described = design.model.to_dict() | {"priors": list(design.space.table()["prior"])}
+    return zlib.crc32(json.dumps(described, sort_keys=True, default=str).encode()) // 2  # fits PyMC's int32
+
+
 def read_values(design: Design, posterior: xr.Dataset) -> np.ndarray:
     """The draws from PyMC, by (chain, draw, element)."""
     shape = posterior.sizes["chain"], posterior.sizes["draw"]
     values = np.empty((*shape, len(design.space.elements)))
     for name, coords, places in variables(design):
         if name not in posterior:
-            raise LCMError(OTHER_MODEL.format(f"they lack {name!r}"))
+            message = OTHER_MODEL.format(f"they lack {name!r}")
+            raise LCMError(f"{message} To fix a value, use Model(priors=...) and not pm.do.")
         draws = posterior[name].transpose("chain", "draw", ...)
         if {dim: list(draws[dim].to_numpy()) for dim in draws.dims[2:]} != {d: list(at) for d, at in coords.items()}:
             raise LCMError(OTHER_MODEL.format(f"{name!r} has other labels"))
