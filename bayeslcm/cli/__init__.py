@@ -1,5 +1,7 @@
 """The command line. Commands import what they need when they run, so that --help is instant."""
 
+import atexit
+import gc
 import io
 import sys
 from pathlib import Path
@@ -203,6 +205,9 @@ def calibrate(
 
 
 def main() -> None:
+    # By default the collector walks the libraries many times while they load, and again as the process ends.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # for letters that the terminal's encoding lacks
     try:

@@ -111,4 +111,5 @@ class Chain:
 def advance(xp: Backend, chances: Tensor, positive: Tensor) -> Tensor:
     """The states' chances one step later, given P(U = 1) after each state."""
     extended = xp.stack([chances * (1 - positive), chances * positive], axis=-1)  # the new class is the lowest bit
-    return extended.reshape((*extended.shape[:-2], 2, -1)).sum(-2)  # and the oldest is forgotten
+    by_oldest = extended.reshape((*extended.shape[:-2], 2, -1))
+    return by_oldest[..., 0, :] + by_oldest[..., 1, :]  # which is forgotten

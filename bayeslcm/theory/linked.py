@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from itertools import product
 
 import numpy as np
@@ -61,7 +62,12 @@ class Linked:
         return replace(self, latent=part, low=low, high=high, anchored=False)
 
     def is_open(self, name: str) -> bool:
-        return bool((side(self.high - self.low, name) > ROUNDING).any())
+        return name in self._open
+
+    @cached_property
+    def _open(self) -> set[str]:
+        width = self.high - self.low
+        return {name for name in SHARES if (side(width, name) > ROUNDING).any()}
 
     def shares(self, steps: int = 2) -> Iterator[xr.DataArray]:
         """The rectangle's corners, or a grid over it."""
@@ -72,7 +78,7 @@ class Linked:
     def misplaced(self, shares: xr.DataArray) -> dict[str, xr.DataArray]:
         return {name: self.stated[name] for name in LINK} if self.stated else self.latent.misplaced(shares)
 
-    @property
+    @cached_property
     def claimed(self) -> xr.DataArray:
         """By classifier and error: rates fixed at 0, a claim about the truth unless the link says otherwise."""
         claimed = self.latent.faultless.copy()

@@ -175,8 +175,8 @@ class Markov(Classes[ChainIndex]):
             joint = chances[..., None, :] * is_class  # (class at the earlier wave, state)
             for step in range(earlier + 1, later + 1):
                 joint = advance(xp, joint, moves[..., step, None, :])
-            chances = joint.sum(-2)
-            flows.append((joint[..., None, :] * is_class).sum(-1))
+            chances = joint[..., 0, :] + joint[..., 1, :]
+            flows.append(xp.dot(joint, is_class.T))
         return xp.stack(flows, axis=-3)
 
     def report(self, xp: Backend, values: Values, size: np.ndarray, layout: Layout) -> dict[str, Quantity]:
