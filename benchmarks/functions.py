@@ -21,6 +21,7 @@ from process import measure
 
 COMMAND = Path(sys.executable).with_name("bayeslcm")
 LINK = lcm.Link(true_given_latent_negative=0.05, false_given_latent_positive=0.1)
+PYMC_VARIABLES = ["population_prevalence", "sensitivity", "specificity"]
 SIZES = {"small": (600, 4), "large": (100_000, 12)}
 STUDY = """
 truth = { classifiers = %s, parameters = { prevalence = 0.3, sensitivity = 0.8, specificity = 0.9 } }
@@ -63,13 +64,13 @@ def calls(cases: int, classifiers: int, folder: Path) -> dict:
     chain = {"prevalence": 0.4, "transition": [0.3, 0.8], "sensitivity": 0.85, "specificity": 0.95}
     panel = lcm.Truth(lcm.Model(lcm.Markov()), chain, classifiers=waves)
     panel_fit = lcm.fit(panel.model, lcm.read_ratings(lcm.simulate(panel, n=cases, random_seed=1)), **quiet)
-    draws = xr.DataTree.from_dict({"posterior": idata["parameters"].dataset.rename(value="parameters")})
+    draws = xr.DataTree.from_dict({"posterior": idata["posterior"].dataset[PYMC_VARIABLES]})
     few = idata.isel(draw=slice(min(1000, 25_000_000 // cases)), missing_dims="ignore")
     (specification := folder / "study.toml").write_text(STUDY % (waves, cases))
     of_model = ["fit_ml", "identifiability", "prior_predictive"]
     of_fit = ["error_rates", "invalidity", "invalidity_draws", "extents", "check_condition_5", "check", "predict"]
     of_fit += ["predictive_values", "likelihood_ratios", "plot_error_rates", "plot_invalidity", "plot_counts"]
-    of_fit += ["plot_prior_posterior", "plot_residual_correlations", "plot_link"]
+    of_fit += ["plot_prior_posterior", "plot_residual_correlations", "plot_link", "true_accuracy", "ranking"]
     fitting = [COMMAND, "fit", file, "--gold", "gold", "--population", "site"]
     return {
         "read_ratings": read,
