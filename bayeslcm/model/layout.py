@@ -82,10 +82,10 @@ def arrange(data: Ratings, population: tuple[str, ...], crossed: bool) -> Layout
             groups = groups.merge(other, how="cross")
     entries, classifiers = data.patterns, len(data.classifiers)
     cases = np.bincount(data.pattern, data.count, len(entries))
-    results = np.bincount(entries.classifier, cases[entries.row], classifiers)
+    outcomes = np.bincount(2 * entries.classifier + entries.result, cases[entries.row], 2 * classifiers).reshape(-1, 2)
     repeated = np.bincount(entries.classifier[entries.repeated], minlength=classifiers) > 0
     population_of = locate(groups, populations)
-    return Layout(data.classifiers, population, labels(populations), groups, population_of, results, repeated)
+    return Layout(data.classifiers, population, labels(populations), groups, population_of, outcomes, repeated)
 
 
 def rearrange(layout: Layout, frame: pd.DataFrame) -> Layout:

@@ -13,7 +13,7 @@ from bayeslcm.priors.prior import FLAT, Belief, Pooled, as_prior, within
 
 POOL_POPULATIONS_FROM = 5
 POOL_CLASSIFIERS_FROM = 10
-AMPLE_RESULTS = 5_000  # if every classifier has this many, their priors no longer matter
+AMPLE_RESULTS = 500  # if every classifier has this many of each outcome, their priors no longer matter
 SINGLE = ("all",)  # the labels of a parameter that is one number
 
 
@@ -74,7 +74,7 @@ class Parameter:
             pooled = len(layout.populations) >= POOL_POPULATIONS_FROM
             return replace(self.labelled(layout.populations, pooled), by_population=True)
         if self.dim == "classifier":
-            pooled = len(layout.classifiers) >= POOL_CLASSIFIERS_FROM and layout.results.min() < AMPLE_RESULTS
+            pooled = len(layout.classifiers) >= POOL_CLASSIFIERS_FROM and layout.outcomes.min() < AMPLE_RESULTS
             return self.labelled(layout.classifiers, pooled)
         return self.labelled(CLASSES if self.dim == "latent_class" else SINGLE)
 

@@ -259,6 +259,12 @@ def test_numbered_categories_fit_as_text_does(levels, formula):
     assert as_numbers == pytest.approx(as_text, abs=0.01)
 
 
+@pytest.mark.parametrize(("prevalence", "pooled"), [(0.4, False), (0.01, True)])
+def test_many_classifiers_are_pooled_while_either_outcome_is_scarce(prevalence, pooled):
+    data = read(judged(6000, 10, prevalence, se=np.full(10, 0.8), sp=np.full(10, 0.98)))
+    assert (("sensitivity_sd", "all") in lcm.Model().prior_table(data).index) == pooled
+
+
 def test_a_test_that_follows_a_screen_is_not_called_tested():
     rng = np.random.default_rng(1)
     herd = rng.integers(0, 4, 3000)
